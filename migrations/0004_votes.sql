@@ -89,8 +89,8 @@ BEGIN
     RETURN EXISTS (SELECT FROM first_senders AS first WHERE first.samples = $1 AND owner <> sha256($1 || $2));
 END $$;
 
--- The columns that runs and votes share: a key in each dimension, and how the report spelt its
--- card and its system. A key is NULL where the report does not tell it.
+-- The columns that runs and votes share: a key in each dimension, how the report spelt its card
+-- and its system, and why CUDA did not start. A key is NULL where the report does not tell it.
 CREATE TABLE setup_columns (
     card           text COLLATE "C",
     driver         text COLLATE "C",
@@ -108,7 +108,13 @@ CREATE TABLE setup_columns (
     card_label     text NOT NULL,
     card_search    text NOT NULL,
     card_detail    text NOT NULL,
-    os_label       text NOT NULL
+    os_label       text NOT NULL,
+    failed         boolean NOT NULL,
+    cuda_error     integer,
+    nvml_error     integer,
+    cause          text,
+    -- The diagnosis proves the cause, and it is the machine's.
+    machine_fault  boolean NOT NULL
 );
 
 -- What comparisons need of each report. The four arrays have an element for each series.
@@ -119,8 +125,8 @@ CREATE TABLE runs (
     measured_at bigint NOT NULL,
     counted     boolean NOT NULL,
     notes       text[] NOT NULL,
-    -- It failed, for a reason that its diagnosis proves to be the machine's.
-    machine_fault boolean NOT NULL,
+    -- The facts by which one key's runs are compared, as an object of texts.
+    facts       json NOT NULL,
     -- A hash of the timings, by which copies are found.
     samples     bytea,
     series      text[] NOT NULL,
@@ -131,14 +137,17 @@ CREATE TABLE runs (
 
 CREATE INDEX runs_by_driver ON runs (driver, seq);
 
--- One row for each contributor and set-up. The four arrays have an element for each series.
+-- Each contributor's votes, by set-up. The four arrays have an element for each series.
 CREATE TABLE votes (
     contributor bytea NOT NULL,
     -- That of the contributor's latest upload.
     network     bigint,
     LIKE setup_columns,
     library     text COLLATE "C",
-    machine_fault boolean NOT NULL,
+    -- The months of `since` that the row answers for, each as year * 12 + month. The row that starts
+    -- at 0 has all the runs. Any others of its set-up have those from `last_since` on.
+    first_since integer NOT NULL,
+    last_since  integer NOT NULL,
     series      text[] NOT NULL,
     medians_ns  bigint[] NOT NULL,
     reports     integer[] NOT NULL,
@@ -149,9 +158,10 @@ DROP TABLE setup_columns;
 
 CREATE VIEW vote_values AS
 SELECT contributor, network, card, driver, os, platform, generation, branch, persistence, held, gpu_count,
-       virtualisation, driver_model, library, month, standing, machine_fault,
+       virtualisation, driver_model, library, month, standing, cause, machine_fault,
        value.series, value.median_ns, value.reports, value.error
-FROM votes, unnest(series, medians_ns, reports, errors) AS value (series, median_ns, reports, error);
+FROM votes, unnest(series, medians_ns, reports, errors) AS value (series, median_ns, reports, error)
+WHERE first_since = 0;
 COMMENT ON VIEW vote_values IS
     'A row for each vote and series. The site takes the median of each contributor first, and then quartiles.';
 

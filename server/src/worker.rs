@@ -15,8 +15,6 @@ use crate::summaries::Summaries;
 const IDLE: Duration = Duration::from_millis(100);
 const AFTER_ERROR: Duration = Duration::from_secs(1);
 const TRIM_EVERY: Duration = Duration::from_secs(60);
-/// No step takes this long unless the connection to the database has been cut without notice.
-const GIVE_UP_AFTER: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug)]
 enum Job {
@@ -42,10 +40,8 @@ impl Job {
             let (started, store, summaries) = (Instant::now(), store.clone(), summaries.clone());
             // A step is a task of its own, so that a panic ends the step and not the job.
             let mut step = JoinSet::new();
-            step.spawn(tokio::time::timeout(
-                GIVE_UP_AFTER,
-                self.step(store, summaries),
-            ));
+            let work = self.step(store, summaries);
+            step.spawn(tokio::time::timeout(self.time_limit(), work));
             let Some(outcome) = step.join_next().await else {
                 return;
             };
@@ -66,6 +62,15 @@ impl Job {
             Self::Follow => summaries.follow().await,
             Self::Analyse => summaries.analyse().await,
             Self::TrimLog => store.trim_vote_changes().await.map(|()| true),
+        }
+    }
+
+    /// No step takes this long unless the connection to the database has been cut without notice.
+    fn time_limit(self) -> Duration {
+        match self {
+            // Its time grows with the site, and a step that never finished would find nothing.
+            Self::Analyse => Duration::from_secs(3600),
+            _ => Duration::from_secs(120),
         }
     }
 

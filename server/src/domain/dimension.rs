@@ -115,7 +115,7 @@ impl Dimension {
             Self::Virtualisation => ("virtualisation", "Virtualisation"),
             Self::DriverModel => ("driver_model", "Driver model"),
             Self::Library => ("library", "Library version"),
-            Self::Month => ("month", "Month"),
+            Self::Month => ("month", "Month of the latest run"),
             Self::Standing => ("standing", "Standing"),
         }
     }

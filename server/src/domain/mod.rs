@@ -5,8 +5,10 @@
 
 pub(crate) mod advice;
 mod dimension;
+mod failure;
 mod figures;
 pub(crate) mod grouping;
+pub(crate) mod history;
 pub(crate) mod influence;
 pub(crate) mod model;
 mod names;
@@ -23,6 +25,7 @@ pub(crate) mod vote;
 use firstcall_report::catalogue;
 
 pub(crate) use dimension::Dimension;
+pub(crate) use failure::Failure;
 pub(crate) use figures::{ENOUGH_CONTRIBUTORS, Figures, Group, Quartiles, keep_largest};
 pub(crate) use firstcall_report::validity::CEILING;
 pub(crate) use names::{Name, Names, Spelling};
@@ -36,8 +39,8 @@ pub(crate) use table::{ExtractedVotes, Selection, SeriesCounts, VoteTable};
 pub(crate) use vote::{Contributor, Vote, VoteCounter, VoteValue};
 
 /// Raise this with any change to how a report becomes a run, or runs become votes. That includes
-/// which failures the diagnosis proves to be the machine's.
-const RULES_VERSION: u32 = 6;
+/// the cause that the diagnosis gives a failure.
+const RULES_VERSION: u32 = 7;
 
 /// Names the rules that runs and votes are made by. A server that finds other rules in its
 /// database reindexes before it serves.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use firstcall_report::catalogue::Section;
-use firstcall_report::diagnosis::{Evidence, Finding, Impact, Status, causes, diagnose};
 use firstcall_report::text::excerpt;
 use firstcall_report::{Measurement, Nanos, Outcome, Report, Timestamp, cuda_error};
 use sha2::{Digest, Sha256};
@@ -11,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::grouping::Grouping;
 use super::names::{self, Name, Names, Spelling};
 use super::standing::standing;
-use super::{Dimension, Series, Setup};
+use super::{Dimension, Failure, Series, Setup};
 
 /// A run dated further ahead than this, in seconds, comes from a clock that is wrong. It is left
 /// undated, not dated by its arrival, so that a mirror agrees.
@@ -30,8 +29,8 @@ pub(crate) struct Run {
     /// Its key in every dimension but the library version.
     pub(crate) setup: Setup,
     pub(crate) spelling: Spelling,
-    /// It failed, for a reason that its diagnosis proves to be the machine's and not the driver's.
-    pub(crate) machine_fault: bool,
+    /// `None` where CUDA started.
+    pub(crate) failure: Option<Failure>,
     /// By library version. Most series use no library, and keeping them apart means that a quick
     /// run and a full one share a vote on those.
     pub(crate) attempts: BTreeMap<Option<String>, BTreeMap<Series, Attempt>>,
@@ -47,7 +46,7 @@ impl Run {
             counted: standing.counted,
             setup,
             spelling,
-            machine_fault: is_machine_fault(report),
+            failure: Failure::of(report),
             notes: standing.notes,
             attempts: BTreeMap::new(),
         };
@@ -175,20 +174,6 @@ impl Run {
         let os = self.name(Dimension::Os).map(|name| name.label);
         driver.into_iter().chain(os).collect::<Vec<_>>().join(", ")
     }
-}
-
-fn is_machine_fault(report: &Report) -> bool {
-    let blames_the_machine = |finding: &Finding| {
-        // The failure with HMM is a bug of some releases.
-        finding.status == Status::Proven
-            && finding.impact == Impact::Fatal
-            && *finding.cause != causes::HMM
-    };
-    report.is_broken()
-        && diagnose(Evidence::from(report))
-            .findings
-            .iter()
-            .any(blames_the_machine)
 }
 
 /// A hash of all its timings, which two reports share only if one is a copy. `None` where they are

@@ -1,10 +1,11 @@
 //! One vote for each contributor and set-up, however often it uploads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use firstcall_report::{Nanos, PublicKey, stats};
 
-use super::{Dimension, Network, Run, Series, Setup, Spelling};
+use super::{Dimension, Failure, Network, Run, Series, Setup, Spelling};
 
 /// A key's votes are made from this many of its latest uploads.
 pub(crate) const MOST_RUNS: usize = 10_000;
@@ -12,6 +13,19 @@ pub(crate) const MOST_RUNS: usize = 10_000;
 /// up to this many votes, with this many values between them.
 pub(crate) const MOST_VOTES: usize = 1_000;
 pub(crate) const MOST_VALUES: usize = 20_000;
+
+/// A vote is also made for each of this many of its latest months, from the runs since then.
+const MOST_MONTHS: usize = 36;
+
+/// Counts months from the year 0. No date at all is 0, which is older than any month.
+pub(crate) fn month_number(month: Option<&str>) -> u16 {
+    let number = |month: &str| {
+        let (year, month) = month.split_once('-')?;
+        let months = year.parse::<u16>().ok()?.saturating_mul(12);
+        Some(months.saturating_add(month.parse().ok()?))
+    };
+    month.and_then(number).unwrap_or(0)
+}
 
 /// A key with all of its votes.
 pub(crate) struct Contributor {
@@ -25,8 +39,11 @@ pub(crate) struct Contributor {
 pub(crate) struct Vote {
     pub(crate) setup: Setup,
     pub(crate) spelling: Spelling,
-    /// The latest run failed, for a reason that is proven to be the machine's.
-    pub(crate) machine_fault: bool,
+    /// That of the latest run.
+    pub(crate) failure: Option<Failure>,
+    /// It answers the questions whose `since` has a [`month_number`] in this range. The vote of all
+    /// the runs starts at 0, and the others of its set-up leave out the older months.
+    pub(crate) since: RangeInclusive<u16>,
     pub(crate) values: Vec<VoteValue>,
 }
 
@@ -52,21 +69,24 @@ pub(crate) struct VoteCounter {
 
 #[derive(Default)]
 struct SetupRuns {
-    latest: (i64, Setup, Spelling, bool),
+    latest: (i64, Setup, Spelling, Option<Failure>),
+    months: BTreeSet<u16>,
     series: BTreeMap<Series, SeriesRuns>,
 }
 
 #[derive(Default)]
 struct SeriesRuns {
-    medians: Vec<Nanos>,
-    latest: (i64, Option<String>),
+    /// Each with its month.
+    medians: Vec<(u16, Nanos)>,
+    /// The time, month and error of the latest run.
+    latest: (i64, u16, Option<String>),
 }
 
 impl VoteCounter {
     pub(crate) fn add(&mut self, run: Run) {
         // A run with no credible date is never the latest one.
         let dated = run.setup.get(Dimension::Month);
-        let when = dated.map_or(0, |_| run.measured_at);
+        let (when, month) = (dated.map_or(0, |_| run.measured_at), month_number(dated));
         for (library, attempts) in run.attempts {
             let setup = match library {
                 Some(library) => run.setup.clone().with(Dimension::Library, &library),
@@ -80,8 +100,9 @@ impl VoteCounter {
             let vote = self.votes.entry(identity).or_default();
             keep_later(
                 &mut vote.latest,
-                (when, setup, run.spelling.clone(), run.machine_fault),
+                (when, setup, run.spelling.clone(), run.failure.clone()),
             );
+            vote.months.insert(month);
             for (series, attempt) in attempts {
                 if !vote.series.contains_key(&series) {
                     if self.values == MOST_VALUES {
@@ -90,25 +111,56 @@ impl VoteCounter {
                     self.values += 1;
                 }
                 let runs = vote.series.entry(series).or_default();
-                runs.medians.extend(attempt.as_ref().ok());
-                keep_later(&mut runs.latest, (when, attempt.err()));
+                runs.medians
+                    .extend(attempt.as_ref().ok().map(|median| (month, *median)));
+                keep_later(&mut runs.latest, (when, month, attempt.err()));
             }
         }
     }
 
-    pub(crate) fn votes(self) -> impl Iterator<Item = Vote> {
-        let value = |(series, runs): (Series, SeriesRuns)| VoteValue {
-            series,
-            median: stats::median(&runs.medians),
-            reports: runs.medians.len() as u32,
-            error: runs.latest.1,
+    pub(crate) fn votes(self) -> Vec<Vote> {
+        let mut room = (MOST_VOTES - self.votes.len(), MOST_VALUES - self.values);
+        let mut votes = Vec::new();
+        for runs in self.votes.values() {
+            let size = runs.series.len().max(1);
+            let most = MOST_MONTHS.min(room.0).min(room.1 / size);
+            let later = (runs.months.len() - 1).min(most);
+            room = (room.0 - later, room.1 - later * size);
+            let skipped = runs.months.len() - later;
+            let months = runs.months.first().into_iter();
+            let mut from = 0;
+            for &month in months.chain(runs.months.iter().skip(skipped)) {
+                votes.push(runs.vote(from..=month));
+                from = month.saturating_add(1);
+            }
+        }
+        votes
+    }
+}
+
+impl SetupRuns {
+    /// The vote of the runs from the last month of `since` on.
+    fn vote(&self, since: RangeInclusive<u16>) -> Vote {
+        let first = *since.end();
+        let value = |(series, runs): (&Series, &SeriesRuns)| {
+            let medians = runs.medians.iter().filter(|(month, _)| *month >= first);
+            let medians: Vec<_> = medians.map(|(_, median)| *median).collect();
+            let (_, month, error) = &runs.latest;
+            (*month >= first).then(|| VoteValue {
+                series: series.clone(),
+                median: stats::median(&medians),
+                reports: medians.len() as u32,
+                error: error.clone(),
+            })
         };
-        self.votes.into_values().map(move |runs| Vote {
-            setup: runs.latest.1,
-            spelling: runs.latest.2,
-            machine_fault: runs.latest.3,
-            values: runs.series.into_iter().map(value).collect(),
-        })
+        let (_, setup, spelling, failure) = self.latest.clone();
+        Vote {
+            setup,
+            spelling,
+            failure,
+            since,
+            values: self.series.iter().filter_map(value).collect(),
+        }
     }
 }
 

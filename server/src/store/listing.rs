@@ -1,12 +1,14 @@
-//! Reports in the order of their arrival, a page at a time. A page starts from the last one's
+//! Reports in order, a page at a time. A page starts from the last one's
 //! `seq`, so a late page costs no more than the first.
 
 use firstcall_report::{PublicKey, ReportId, SignedReport, Timestamp};
 use sqlx::Row;
 
 use super::reports::{reassemble, received_at};
-use super::{Result, Store, rows};
+use super::{Error, Result, Store, rows};
 use crate::domain::Run;
+use crate::domain::history::PastRun;
+use crate::domain::vote::MOST_RUNS;
 
 /// Which reports to list. An absent field matches all that are shown.
 #[derive(Clone, Copy, Default)]
@@ -61,6 +63,45 @@ impl Store {
             })
         };
         found.iter().map(listed).collect()
+    }
+
+    /// A key's runs by the time of measuring, the latest first, from among its [`MOST_RUNS`] latest
+    /// uploads. They start after the run whose `seq` is `before`.
+    pub(crate) async fn history(
+        &self,
+        key: PublicKey,
+        before: Option<i64>,
+        limit: i64,
+    ) -> Result<Vec<PastRun>> {
+        // If that run has been deleted since, the key's upload before it stands in for its time.
+        let select = sqlx::query(
+            "WITH own AS (
+                 SELECT seq, id, measured_at FROM reports JOIN runs USING (seq)
+                 WHERE contributor = $1 AND hidden_by IS NULL ORDER BY seq DESC LIMIT $4
+             )
+             SELECT id, runs.*, facts::text AS facts_text, is_copy(samples, $1) FROM (
+                 SELECT seq, id FROM own
+                 WHERE $2::bigint IS NULL
+                    OR (measured_at, seq) < ((SELECT measured_at FROM own WHERE seq <= $2 ORDER BY seq DESC LIMIT 1), $2)
+                 ORDER BY measured_at DESC, seq DESC LIMIT $3
+             ) AS page JOIN runs USING (seq) ORDER BY measured_at DESC, seq DESC",
+        );
+        let select = select
+            .bind(key.as_bytes())
+            .bind(before)
+            .bind(limit)
+            .bind(MOST_RUNS as i64);
+        let found = select.fetch_all(&mut *self.reader().await?).await?;
+        let past = |row| {
+            Ok(PastRun {
+                run: rows::run(row)?,
+                seq: row.try_get("seq")?,
+                id: ReportId::from_bytes(row.try_get("id")?),
+                facts: serde_json::from_str(row.try_get("facts_text")?)
+                    .map_err(|error| Error::Unreadable(error.to_string()))?,
+            })
+        };
+        found.iter().map(past).collect()
     }
 
     /// A report's place in the order of arrival, whether it is shown or hidden.

@@ -110,6 +110,7 @@ async fn replace_votes(transaction: &mut PgConnection, contributors: &[Vec<u8>])
     let votes = counters.into_iter().flat_map(|(key, (network, counter))| {
         counter
             .votes()
+            .into_iter()
             .map(move |vote| rows::vote_to_json(key, network, &vote).to_string())
     });
     let replace = sqlx::query!(

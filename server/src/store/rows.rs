@@ -11,7 +11,8 @@ use sqlx::postgres::PgRow;
 
 use super::Result;
 use crate::domain::{
-    Dimension, Network, Run, Series, Setup, Spelling, Vote, VoteValue, samples_hash,
+    Dimension, Failure, Network, Run, Series, Setup, Spelling, Vote, VoteValue, history,
+    samples_hash,
 };
 
 pub(super) fn run_to_json(report: &Report, run: &Run) -> Value {
@@ -26,14 +27,17 @@ pub(super) fn run_to_json(report: &Report, run: &Run) -> Value {
         "measured_at": run.measured_at,
         "counted": run.counted,
         "notes": run.notes,
-        "machine_fault": run.machine_fault,
+        "facts": history::facts(report, run),
         "samples": samples_hash(report).map(|hash| bytea(&hash)),
         "series": series,
         "libraries": libraries,
         "medians_ns": medians,
         "errors": errors,
     });
-    with_setup(columns, &run.setup, &run.spelling)
+    with_failure(
+        with_setup(columns, &run.setup, &run.spelling),
+        run.failure.as_ref(),
+    )
 }
 
 /// The row has the columns of `runs`, and `is_copy`.
@@ -52,7 +56,7 @@ pub(super) fn run(row: &PgRow) -> Result<Run> {
         .into_iter()
         .filter(|one| *one != Dimension::Library);
     let mut run = Run {
-        machine_fault: row.try_get("machine_fault")?,
+        failure: failure(row)?,
         measured_at: row.try_get("measured_at")?,
         counted: row.try_get("counted")?,
         notes: row.try_get("notes")?,
@@ -75,13 +79,17 @@ pub(super) fn vote_to_json(contributor: PublicKey, network: Option<Network>, vot
     let columns = json!({
         "contributor": bytea(contributor.as_bytes()),
         "network": network.map(|network| network.0),
-        "machine_fault": vote.machine_fault,
+        "first_since": vote.since.start(),
+        "last_since": vote.since.end(),
         "series": series,
         "medians_ns": medians,
         "reports": reports,
         "errors": errors,
     });
-    with_setup(columns, &vote.setup, &vote.spelling)
+    with_failure(
+        with_setup(columns, &vote.setup, &vote.spelling),
+        vote.failure.as_ref(),
+    )
 }
 
 pub(super) fn vote(row: &PgRow) -> Result<Vote> {
@@ -95,8 +103,10 @@ pub(super) fn vote(row: &PgRow) -> Result<Vote> {
         reports: reports.unsigned_abs(),
         error,
     });
+    let month = |column| row.try_get::<i32, _>(column).map(|month| month as u16);
     Ok(Vote {
-        machine_fault: row.try_get("machine_fault")?,
+        since: month("first_since")?..=month("last_since")?,
+        failure: failure(row)?,
         setup: setup(row, Dimension::ALL.into_iter())?,
         spelling: spelling(row)?,
         values: values.collect(),
@@ -124,6 +134,28 @@ fn with_setup(mut columns: Value, setup: &Setup, spelling: &Spelling) -> Value {
     columns["card_detail"] = spelling.card_detail.as_str().into();
     columns["os_label"] = spelling.os_label.as_str().into();
     columns
+}
+
+fn with_failure(mut columns: Value, failure: Option<&Failure>) -> Value {
+    columns["failed"] = failure.is_some().into();
+    let failure = failure.cloned().unwrap_or_default();
+    columns["cuda_error"] = failure.cuda_error.into();
+    columns["nvml_error"] = failure.nvml_error.into();
+    columns["cause"] = failure.cause.into();
+    columns["machine_fault"] = failure.machine_fault.into();
+    columns
+}
+
+fn failure(row: &PgRow) -> Result<Option<Failure>> {
+    if !row.try_get("failed")? {
+        return Ok(None);
+    }
+    Ok(Some(Failure {
+        cuda_error: row.try_get("cuda_error")?,
+        nvml_error: row.try_get("nvml_error")?,
+        cause: row.try_get("cause")?,
+        machine_fault: row.try_get("machine_fault")?,
+    }))
 }
 
 fn setup(row: &PgRow, dimensions: impl Iterator<Item = Dimension>) -> Result<Setup> {

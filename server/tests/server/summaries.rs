@@ -107,6 +107,36 @@ fn every_condition_filters_and_splits() {
 }
 
 #[test]
+fn since_leaves_out_the_older_runs_of_a_key() {
+    let server = Server::start();
+    let runs = [
+        ("09-03", 1000.0),
+        ("09-04", 1000.0),
+        ("09-05", 1000.0),
+        ("11-01", 400.0),
+        ("12-01", 200.0),
+    ];
+    for (day, millis) in runs {
+        let machine = Machine::of(1).set("measured_at", format!("2026-{day}T09:00:00Z"));
+        server.upload(&machine.first_call(millis));
+    }
+    let figures = |since: &str| {
+        let groups = server.groups(&format!("by=card&since={since}"));
+        json!(["median_ns", "reports", "votes"].map(|name| column(&groups, name)))
+    };
+    for since in ["", "2020-01", "2026-09"] {
+        assert_eq!(figures(since), json!([[1_000_000_000], [5], [1]]));
+    }
+    for since in ["2026-10", "2026-11"] {
+        assert_eq!(figures(since), json!([[300_000_000], [2], [1]]));
+    }
+    assert_eq!(figures("2026-12"), json!([[200_000_000], [1], [1]]));
+    for since in ["2027-01", "9999-12"] {
+        assert_eq!(figures(since), json!([[], [], []]));
+    }
+}
+
+#[test]
 fn series_are_told_apart_by_params_and_library() {
     let server = Server::start();
     let lu = |machine: Machine, n: u32, millis: u64, library: &str| {

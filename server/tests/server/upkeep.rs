@@ -53,12 +53,21 @@ fn assert_equals_sql(server: &Server, dice: &mut Pcg64) -> usize {
         ("driver=575.51.03", "driver = '575.51.03'"),
         ("persistence=on", "persistence = 'on'"),
         ("platform=linux", "platform = 'linux'"),
-        ("since=2025-03", "month >= '2025-03'"),
     ] {
         if dice.random_bool(0.25) {
             query += &format!("&{parameter}");
             condition += &format!(" AND {sql}");
         }
+    }
+    let mut values = "vote_values".to_owned();
+    if dice.random_bool(0.25) {
+        query += "&since=2025-03";
+        values = format!(
+            "(SELECT contributor, {}, value.*
+              FROM votes, unnest(series, medians_ns, reports, errors) AS value (series, median_ns, reports, error)
+              WHERE 2025 * 12 + 3 BETWEEN first_since AND last_since) AS recent",
+            DIMENSIONS.join(", ")
+        );
     }
     match dice.random_bool(0.3) {
         true => query += "&include=all",
@@ -72,7 +81,7 @@ fn assert_equals_sql(server: &Server, dice: &mut Pcg64) -> usize {
              SELECT {by}, round((percentile_cont(0.5) WITHIN GROUP (ORDER BY median_ns))::numeric) AS median_ns,
                     sum(reports) AS reports, count(median_ns) AS votes,
                     CASE WHEN count(error) * 2 >= count(*) THEN min(error) END AS error
-             FROM vote_values WHERE {condition} GROUP BY {by}, contributor
+             FROM {values} WHERE {condition} GROUP BY {by}, contributor
          )
          SELECT concat_ws(' ', {by}, count(*), sum(reports), sum(votes), {q1}, {median}, {q3})
          FROM keys WHERE median_ns IS NOT NULL GROUP BY {by}

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use firstcall_report::{Nanos, PublicKey};
 
-use super::{Contributor, Dimension, ENOUGH_NETWORKS, Names, Network, Series};
+use super::{Contributor, Dimension, ENOUGH_NETWORKS, Failure, Names, Network, Series};
 use column::Column;
 #[cfg(test)]
 pub(crate) use query::ExtractedVote;
@@ -38,6 +38,7 @@ pub(crate) struct VoteTable {
     layouts: Dictionary<Box<[Field]>>,
     series: Dictionary<Series>,
     errors: Dictionary<String>,
+    failures: Dictionary<Option<Failure>>,
     /// The sum of the layouts' lengths.
     fields: usize,
     entries_when_loaded: usize,
@@ -49,6 +50,10 @@ struct Row {
     contributor: u32,
     /// Says what each of `medians` is. Most votes have one of a few layouts.
     layout: u32,
+    /// An index into `failures`.
+    failure: u32,
+    /// The first and last of [`Vote::since`](super::Vote::since).
+    since: [u16; 2],
     /// The low 32 bits of each median, in nanoseconds. That is all of a time under 4.3 seconds.
     medians: Box<[u32]>,
 }
@@ -60,7 +65,6 @@ struct Field {
     /// Zero where there is no median.
     reports: u32,
     error: Option<u32>,
-    machine_fault: bool,
     high_bits: u32,
 }
 
@@ -82,6 +86,7 @@ impl Default for VoteTable {
             layouts: Dictionary::default(),
             series: Dictionary::default(),
             errors: Dictionary::default(),
+            failures: Dictionary::default(),
             fields: 0,
             entries_when_loaded: 0,
             names: OnceLock::new(),
@@ -112,7 +117,7 @@ impl VoteTable {
 
     fn dictionary_entries(&self) -> usize {
         let spellings: usize = self.columns.iter().map(Column::spelling_count).sum();
-        self.fields + spellings + self.series.len() + self.contributors.len()
+        self.fields + spellings + self.series.len() + self.contributors.len() + self.failures.len()
     }
 
     /// Every key that some vote has, spelt as most of its contributors spell it.
@@ -183,7 +188,6 @@ impl VoteTable {
                     series: code(&mut self.series, value.series),
                     reports: value.reports,
                     error: value.error.map(|error| code(&mut self.errors, error)),
-                    machine_fault: vote.machine_fault,
                     high_bits: (nanos >> 32) as u32,
                 });
             }
@@ -192,6 +196,8 @@ impl VoteTable {
             self.rows.push(Row {
                 contributor,
                 layout: layout as u32,
+                failure: code(&mut self.failures, vote.failure),
+                since: vote.since.into_inner().into(),
                 medians: medians.into(),
             });
         }

@@ -7,7 +7,8 @@ use firstcall_report::{Nanos, PublicKey};
 
 use super::sample::Sample;
 use super::{Dictionary, Field, VoteTable, code};
-use crate::domain::{Dimension, Figures, Filter, Group, Series, Setup};
+use crate::domain::vote::month_number;
+use crate::domain::{Dimension, Failure, Figures, Filter, Group, Series, Setup};
 
 /// Anyone can invent parameters, so a question about every series takes this many of them.
 const MOST_SERIES: usize = 150;
@@ -35,7 +36,6 @@ pub(super) struct Observation {
     pub(super) median: Option<Nanos>,
     pub(super) reports: u32,
     pub(super) error: Option<u32>,
-    machine_fault: bool,
 }
 
 /// The votes on one series, copied out so that long work on them does not hold the table.
@@ -74,11 +74,22 @@ impl VoteTable {
             let column = self.column(dimension);
             column.retain(&mut rows, |key| key == wanted);
         }
-        if let Some(since) = &filter.since {
-            let months = self.column(Dimension::Month);
-            months.retain(&mut rows, |month| month >= since.as_str());
-        }
+        let since = month_number(filter.since.as_deref());
+        rows.retain(|&row| {
+            let [first, last] = self.rows[row as usize].since;
+            (first..=last).contains(&since)
+        });
         Selection { table: self, rows }
+    }
+
+    /// Tells whether a row has a failure that passes `test`.
+    fn failure_test(&self, test: impl Fn(&Failure) -> bool) -> impl Fn(u32) -> bool {
+        let passes = self
+            .failures
+            .iter()
+            .map(|one| one.as_ref().is_some_and(&test));
+        let passes: Vec<_> = passes.collect();
+        move |row| passes[self.rows[row as usize].failure as usize]
     }
 }
 
@@ -146,6 +157,14 @@ impl<'a> Selection<'a> {
         self
     }
 
+    /// Keeps the rows in whose latest run CUDA did not start, in a way that passes `test`.
+    #[must_use]
+    pub(crate) fn failing(mut self, test: impl Fn(&Failure) -> bool) -> Self {
+        let passes = self.table.failure_test(test);
+        self.rows.retain(|&row| passes(row));
+        self
+    }
+
     /// Copies the votes on one series for the statistics. Each has its key in `along`, and its
     /// stratum: its keys in `strata`, of which any may be absent.
     pub(crate) fn extract(
@@ -157,6 +176,7 @@ impl<'a> Selection<'a> {
         let (table, column) = (self.table, self.table.column(along));
         let (key_of, mut keys) = (column.key_codes(), Dictionary::default());
         let (mut rows, mut votes) = (Vec::new(), Vec::new());
+        let is_machine_fault = table.failure_test(|failure| failure.machine_fault);
         self.group(&[])
             .for_each(std::slice::from_ref(series), |seen| {
                 if let Some(key) = key_of(seen.row) {
@@ -167,7 +187,7 @@ impl<'a> Selection<'a> {
                         contributor: seen.contributor,
                         network: table.source(seen.contributor),
                         median: seen.median,
-                        failed: (!seen.machine_fault).then_some(seen.error.is_some()),
+                        failed: (!is_machine_fault(seen.row)).then_some(seen.error.is_some()),
                     });
                 }
             });
@@ -302,7 +322,6 @@ impl Grouped<'_> {
             for &(series, position, field) in fields.iter() {
                 visit(Observation {
                     row: number,
-                    machine_fault: field.machine_fault,
                     group: group as usize,
                     series,
                     contributor: row.contributor,

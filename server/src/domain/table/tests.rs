@@ -24,7 +24,8 @@ fn vote(driver: &str, label: &str, series: &[String], nanos: u64) -> Vote {
             card_label: label.into(),
             ..Spelling::default()
         },
-        machine_fault: false,
+        failure: None,
+        since: 0..=0,
         values: series.iter().map(value).collect(),
     }
 }

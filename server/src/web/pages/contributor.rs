@@ -7,8 +7,8 @@ use firstcall_report::{PublicKey, Timestamp};
 
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::chart::{Line, Lines, Point, Spread};
-use crate::domain::{Dimension, Run, Series, Setup};
-use crate::store::{Among, Listed};
+use crate::domain::history::PastRun;
+use crate::domain::{Dimension, Series};
 use crate::web::context::{RequestContext, Segment};
 use crate::web::parts::{Cell, Column, Figure, Pager, Table, Tag};
 use crate::web::problem::Problem;
@@ -17,8 +17,10 @@ use crate::web::words;
 const ON_A_PAGE: usize = 50;
 const IN_A_FILE: usize = 2000;
 /// Read beyond the page's end, to find the run before its oldest ones.
-const LOOK_BACK: usize = 50;
+const LOOK_BACK: usize = 200;
 const MOST_LINES: usize = 6;
+/// The chart marks this many of the latest changes.
+const MOST_MARKS: usize = 9;
 
 #[derive(Template)]
 #[template(path = "contributor.html")]
@@ -43,19 +45,15 @@ impl View for Contributor {
 pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rendered {
     let missing = || Problem::not_found("this server shows no report by that key");
     let key: PublicKey = key.parse().map_err(|_| missing())?;
-    let among = Among {
-        key: Some(key),
-        ..Among::default()
-    };
     let before = context.params.number("before", 1..=i64::MAX)?;
     let most = context.params.get("csv").map_or(ON_A_PAGE, |_| IN_A_FILE);
     let read = context
         .store()
-        .list_reports(among, before, (most + LOOK_BACK) as i64)
+        .history(key, before, (most + LOOK_BACK) as i64)
         .await?;
-    let mut shown: Vec<_> = read.iter().take(most).collect();
-    let last = shown.last().ok_or_else(missing)?.seq;
-    shown.sort_by_key(|report| Reverse(when(report)));
+    let step = |(index, past)| Step::new(past, &read[index + 1..]);
+    let shown: Vec<_> = read.iter().enumerate().take(most).map(step).collect();
+    let last = shown.last().ok_or_else(missing)?.past.seq;
 
     let older = context.params.with("before", &last.to_string());
     let older = (read.len() > ON_A_PAGE).then(|| context.link(&older));
@@ -68,14 +66,14 @@ pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rend
     };
     // The figures come first, where a phone shows them.
     let columns = [
-        Column::text("Measured"),
+        Column::text("Measured (UTC)"),
         Column::number("First call"),
         Column::number("Against the run before"),
     ];
     let columns = columns
         .into_iter()
-        .chain(["Card", "Driver", "System"].map(Column::text));
-    let rows = shown.iter().map(|report| row(report, &read)).collect();
+        .chain(["What changed", "Card", "Driver", "System"].map(Column::text));
+    let rows = shown.iter().map(Step::row).collect();
     let view = Contributor {
         page: Page::private(
             &context.app.site,
@@ -91,100 +89,123 @@ pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rend
     render(&context, view).await
 }
 
-fn when(report: &Listed) -> (i64, i64) {
-    (report.run.measured_at, report.seq)
+/// A run, with the one that it is compared with.
+struct Step<'a> {
+    past: &'a PastRun,
+    baseline: Option<&'a PastRun>,
+    changes: Vec<String>,
 }
 
-fn date(report: &Listed) -> Timestamp {
-    Timestamp::from_second(report.run.measured_at).unwrap_or_default()
-}
+impl<'a> Step<'a> {
+    fn new(past: &'a PastRun, earlier: &'a [PastRun]) -> Self {
+        let baseline = past.baseline(earlier);
+        let changes = baseline.map(|before| past.changes_since(before));
+        Self {
+            past,
+            baseline,
+            changes: changes.unwrap_or_default(),
+        }
+    }
 
-fn row(report: &Listed, all: &[Listed]) -> Vec<Cell> {
-    let (run, headline) = (&report.run, Series::headline());
-    let label = |dimension| Cell::maybe(run.name(dimension).map(|name| name.label));
-    let tag = match run.attempt(&headline) {
-        Some(Err(_)) => Some(Tag {
-            word: "failed",
-            class: "slower",
-        }),
-        _ => (!run.counted).then_some(Tag::plain("not counted")),
-    };
-    let earlier = all.iter().filter(|other| when(other) < when(report));
-    let earlier = earlier.filter(|other| other.run.card_label() == run.card_label());
-    let against = earlier.max_by_key(|other| when(other)).map(|earlier| {
-        let both = run.median(&headline).zip(earlier.run.median(&headline));
-        let cell = match both {
-            Some((after, before)) => Cell::ratio(Some(words::ratio(after, before))),
-            None => Cell::new("Compare"),
+    fn date(&self) -> Timestamp {
+        Timestamp::from_second(self.past.run.measured_at).unwrap_or_default()
+    }
+
+    fn ratio(&self) -> Option<f64> {
+        let [after, before] =
+            [self.past, self.baseline?].map(|one| one.run.median(&Series::headline()));
+        Some(words::ratio(after?, before?))
+    }
+
+    fn row(&self) -> Vec<Cell> {
+        let (PastRun { id, run, .. }, headline) = (self.past, Series::headline());
+        let label = |dimension| Cell::maybe(run.name(dimension).map(|name| name.label));
+        let tag = match run.attempt(&headline) {
+            Some(Err(_)) => Some(Tag {
+                word: "failed",
+                class: "slower",
+            }),
+            _ => (!run.counted).then_some(Tag::plain("not counted")),
         };
-        let link = format!("/compare?report={}&report={}", earlier.id, report.id);
-        cell.linked(link).noted(what_changed(&earlier.run, run))
-    });
-    let measured =
-        Cell::new(date(report).strftime("%-d %b %Y, %R")).linked(format!("/r/{}", report.id));
-    vec![
-        measured
-            .exactly("", date(report))
-            .exactly("report", report.id),
-        Cell::time(run.median(&headline)).tagged(tag),
-        against.unwrap_or_else(|| Cell::new(Cell::NOTHING)),
-        label(Dimension::Card),
-        label(Dimension::Driver),
-        label(Dimension::Os),
-    ]
-}
-
-fn what_changed(before: &Run, after: &Run) -> String {
-    let (before, after) = (before.setup.clone(), after.setup.clone());
-    let dimensions = [Dimension::Driver, Dimension::Os]
-        .into_iter()
-        .chain(Setup::LIKE_CONDITIONS);
-    let changed = dimensions.filter(|dimension| before.get(*dimension) != after.get(*dimension));
-    match &changed.map(Dimension::title).collect::<Vec<_>>()[..] {
-        [] => "Same set-up".to_owned(),
-        [one] => format!("{one} changed"),
-        [one, others @ ..] => format!("{one} and {} more changed", others.len()),
+        let against = self.baseline.map(|earlier| {
+            let cell = match self.ratio() {
+                None => Cell::new("Compare"),
+                ratio => Cell::ratio(ratio),
+            };
+            cell.linked(format!("/compare?report={}&report={id}", earlier.id))
+        });
+        let changes = self.baseline.map(|_| match &self.changes[..] {
+            [] => "Same set-up".to_owned(),
+            changes => changes.join("; "),
+        });
+        let measured = Cell::new(self.date().strftime("%-d %b %Y, %R")).linked(format!("/r/{id}"));
+        vec![
+            measured.exactly("", self.date()).exactly("report", id),
+            Cell::time(run.median(&headline)).tagged(tag),
+            against.unwrap_or_else(|| Cell::new(Cell::NOTHING)),
+            Cell {
+                class: "prose",
+                ..Cell::maybe(changes)
+            },
+            label(Dimension::Card),
+            label(Dimension::Driver),
+            label(Dimension::Os),
+        ]
     }
 }
 
-fn chart(context: &RequestContext, latest_first: &[&Listed]) -> Option<Figure> {
+/// A line for each machine. Each change has a number, which the note beneath explains.
+fn chart(context: &RequestContext, latest_first: &[Step<'_>]) -> Option<Figure> {
     let timed = latest_first.iter().rev();
     let timed: Vec<_> = timed
-        .filter_map(|report| Some((report, report.run.median(&Series::headline())?)))
+        .filter_map(|step| Some((step, step.past.run.median(&Series::headline())?)))
         .collect();
-    let mut lines: Vec<Line> = Vec::new();
-    for (column, (report, time)) in timed.iter().enumerate() {
+    let changed = timed.iter().filter(|(step, _)| !step.changes.is_empty());
+    let mut unmarked = changed.count().saturating_sub(MOST_MARKS);
+    let (mut machines, mut marks) = (Vec::<(&PastRun, Vec<Point>)>::new(), Vec::new());
+    for (column, &(step, time)) in timed.iter().enumerate() {
+        let mut callout = None;
+        match step.ratio().filter(|_| !step.changes.is_empty()) {
+            Some(_) if unmarked > 0 => unmarked -= 1,
+            Some(ratio) => {
+                let (number, changes) = (marks.len() + 1, step.changes.join("; "));
+                marks.push(format!(
+                    "({number}) {changes}, {} the time.",
+                    words::times(ratio)
+                ));
+                callout = Some(format!("({number})"));
+            }
+            None => {}
+        }
         let point = Point {
             column,
             spread: Spread {
-                low: *time,
-                middle: *time,
-                high: *time,
+                low: time,
+                middle: time,
+                high: time,
                 provisional: false,
             },
-            tooltip: format!("{}: {time}", report.run.software()),
-            callout: None,
+            tooltip: format!("{}: {time}", step.past.run.software()),
+            callout,
         };
-        let name = report.run.card_label();
-        match lines.iter_mut().find(|line| line.name == name) {
-            Some(line) => line.points.push(point),
-            None => lines.push(Line {
-                name: name.to_owned(),
-                points: vec![point],
-            }),
+        match machines
+            .iter_mut()
+            .find(|(first, _)| first.is_same_machine(step.past))
+        {
+            Some((_, points)) => points.push(point),
+            None => machines.push((step.past, vec![point])),
         }
     }
-    lines.sort_by_key(|line| Reverse(line.points.len()));
-    lines.truncate(MOST_LINES);
+    machines.sort_by_key(|(_, points)| Reverse(points.len()));
+    let lines = machines.into_iter().take(MOST_LINES);
+    let lines = lines.map(|(first, points)| Line {
+        name: first.machine(),
+        points,
+    });
     let dates = timed
         .iter()
-        .map(|(report, _)| date(report).strftime("%-d %b %y").to_string());
-    let chart = Lines::evenly(dates.collect(), lines)?;
-    let subtitle = "Each run's median, on a log scale. Lower is faster.";
-    Some(Figure::new(
-        context,
-        "First call, run by run",
-        subtitle,
-        chart,
-    ))
+        .map(|(step, _)| step.date().strftime("%-d %b %y").to_string());
+    let chart = Lines::evenly(dates.collect(), lines.collect())?;
+    let subtitle = "Each run's median, on a log scale. Lower is faster. Dates are in UTC.";
+    Some(Figure::new(context, "First call, run by run", subtitle, chart).noted(marks.join(" ")))
 }
