@@ -10,6 +10,7 @@ pub mod describe;
 pub mod diagnosis;
 mod error_codes;
 mod generation;
+pub mod known_errors;
 pub mod limits;
 mod nanos;
 mod payload;

@@ -2,7 +2,7 @@
 
 use super::Table;
 
-const TABLE: Table = Table(include_str!("cuda.tsv"));
+pub(crate) const TABLE: Table = Table(include_str!("cuda.tsv"));
 
 pub const OUT_OF_MEMORY: i32 = 2;
 pub const NOT_INITIALIZED: i32 = 3;

@@ -10,9 +10,18 @@ pub mod nvml;
 const NOT_KNOWN: &str = "not known to this version of firstcall";
 
 #[derive(Clone, Copy)]
-struct Table(&'static str);
+pub(crate) struct Table(&'static str);
 
 impl Table {
+    /// Each code, with its constants.
+    pub(crate) fn rows(self) -> impl Iterator<Item = (i32, Vec<&'static str>)> {
+        self.0.lines().filter_map(|row| {
+            let mut columns = row.split('\t');
+            let code = columns.next()?.parse().ok()?;
+            Some((code, columns.next()?.split(' ').collect()))
+        })
+    }
+
     /// The first constant of `code`, and its meaning.
     fn find(self, code: i32) -> Option<(&'static str, Option<&'static str>)> {
         self.0.lines().find_map(|row| {

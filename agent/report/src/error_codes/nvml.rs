@@ -2,7 +2,7 @@
 
 use super::Table;
 
-const TABLE: Table = Table(include_str!("nvml.tsv"));
+pub(crate) const TABLE: Table = Table(include_str!("nvml.tsv"));
 
 pub const NO_PERMISSION: i32 = 4;
 pub const INSUFFICIENT_SIZE: i32 = 7;

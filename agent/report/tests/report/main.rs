@@ -3,6 +3,7 @@
 mod comparing;
 mod diagnosis;
 mod format;
+mod pasted_errors;
 mod properties;
 mod recorded;
 

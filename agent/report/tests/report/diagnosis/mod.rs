@@ -5,6 +5,7 @@ mod examples;
 mod experiments;
 mod failed_programs;
 mod fixes;
+mod known_errors;
 mod machines;
 mod programs;
 mod scenario;
