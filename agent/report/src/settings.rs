@@ -138,18 +138,20 @@ pub fn is_on(conditions: &Conditions, name: &str) -> bool {
     changing_timings(conditions).any(|(other, _)| other == name)
 }
 
-/// Those of [`changing_timings`] that only ever slow CUDA, and that no other finding covers.
+/// The variables that only ever slow CUDA, and that no other finding covers.
+pub(crate) const SLOWING: &[&str] = &[
+    LAUNCH_BLOCKING,
+    DISABLE_PERF_BOOST,
+    FORCE_PTX_JIT,
+    FORCE_JIT,
+    DISABLE_PTX_JIT,
+    DISABLE_JIT,
+    PRELOAD,
+    INJECTION,
+];
+
+/// Those of [`changing_timings`] that are among the variables that only ever slow CUDA.
 pub fn slowing(conditions: &Conditions) -> impl Iterator<Item = (&'static str, &str)> {
-    const SLOWING: &[&str] = &[
-        LAUNCH_BLOCKING,
-        DISABLE_PERF_BOOST,
-        FORCE_PTX_JIT,
-        FORCE_JIT,
-        DISABLE_PTX_JIT,
-        DISABLE_JIT,
-        PRELOAD,
-        INJECTION,
-    ];
     changing_timings(conditions).filter(|(name, _)| SLOWING.contains(name))
 }
 

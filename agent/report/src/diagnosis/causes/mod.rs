@@ -60,6 +60,11 @@ pub(super) fn is_of_whole_wait(cause: &Cause) -> bool {
     WAIT_CAUSES.contains(&cause)
 }
 
+/// Whether `cause` lies in the user's program, and not in the machine.
+pub(super) fn is_of_program(cause: &Cause) -> bool {
+    PROGRAM_CAUSES.contains(&cause) || is_of_whole_wait(cause)
+}
+
 /// Causes that invalidate a run, because its timings then reflect other work and not the machine.
 pub(super) static DISTURBANCES: [&Cause; 2] = [&CPU_STARVED, &BUSY_GPU];
 

@@ -4,10 +4,13 @@
 //! text, numbers, validated version numbers, and paths from [`Local`](super::Local), which no
 //! report can set.
 
+mod access;
+mod modules;
 mod packages;
+mod services;
 mod shell;
 
-pub(super) use packages::DriverChoice;
+pub(super) use packages::{DriverChoice, LAST_FOR_OLD_CARDS, Release};
 
 use super::Cause;
 

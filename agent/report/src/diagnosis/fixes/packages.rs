@@ -3,6 +3,8 @@
 //! A line is given only where the package's name is sure. None has `-y`: the package manager should
 //! show what it will remove, and ask.
 
+use std::fmt::Display;
+
 use super::Fix;
 use crate::diagnosis::context::Context;
 use crate::diagnosis::platform::Distribution::{
@@ -11,7 +13,7 @@ use crate::diagnosis::platform::Distribution::{
 use crate::diagnosis::platform::Platform;
 
 /// The last branch with the proprietary module for every card that needs it.
-const LAST_FOR_OLD_CARDS: u32 = 580;
+pub(in crate::diagnosis) const LAST_FOR_OLD_CARDS: u32 = 580;
 
 /// The headers of each kernel that is installed on Arch, such as linux-lts-headers. Every kernel's
 /// package writes its own name into `pkgbase`.
@@ -28,7 +30,20 @@ pub(in crate::diagnosis) enum DriverChoice {
     Proprietary(u32),
 }
 
+/// The running driver, as a line names it.
+#[derive(Clone, Copy)]
+pub(in crate::diagnosis) struct Release<'a> {
+    /// Its version, or a placeholder for that.
+    pub(in crate::diagnosis) version: &'a str,
+    pub(in crate::diagnosis) branch: u32,
+}
+
 impl Context<'_> {
+    pub(in crate::diagnosis) fn driver_release(&self) -> Option<Release<'_>> {
+        let (version, branch) = (self.driver_version()?, self.driver_branch()?);
+        Some(Release { version, branch })
+    }
+
     /// The driver for this machine's cards: the current one, unless a card has been retired.
     pub(in crate::diagnosis) fn suitable_driver(&self) -> DriverChoice {
         let on_bus = self.cards().unwrap_or_default().iter();
@@ -70,6 +85,22 @@ impl Context<'_> {
         let text = format!("Install {what}{kind}{source}, and reboot.");
         let lines: Vec<&str> = line.as_deref().into_iter().collect();
         self.root_fix(&text, &lines).reboot()
+    }
+
+    /// A fix that offers a newer driver or `otherwise`. A retired card gets only `otherwise`.
+    pub(in crate::diagnosis) fn newer_driver_or(&self, otherwise: &str) -> Fix {
+        let last = self
+            .gpu
+            .as_ref()
+            .and_then(|gpu| gpu.generation()?.last_driver());
+        if last.is_some() && self.driver_branch() >= last {
+            return Fix::new(format!(
+                "No newer driver supports this card, so {otherwise}."
+            ));
+        }
+        let fix = self.install_driver(self.suitable_driver());
+        let text = format!("Either {otherwise}, or update the driver. {}", fix.text);
+        fix.with_text(text)
     }
 
     /// For the Red Hat family: dnf came with RHEL 8 and Amazon Linux 2023.
@@ -195,9 +226,9 @@ impl Context<'_> {
         }
     }
 
-    /// For a running kernel module whose libraries are absent.
-    pub(in crate::diagnosis) fn install_libraries(&self) -> Fix {
-        let line = match (self.platform, self.driver_branch()) {
+    /// For a running kernel module whose libraries are absent. `branch` is that module's.
+    pub(in crate::diagnosis) fn install_libraries(&self, branch: Option<impl Display>) -> Fix {
+        let line = match (self.platform, branch) {
             (Platform::Jetson, _) => "sudo apt-get install --reinstall nvidia-l4t-cuda".into(),
             (Platform::Linux(Ubuntu), Some(branch)) => {
                 format!("sudo apt-get install --reinstall libnvidia-compute-{branch}")
@@ -226,9 +257,9 @@ impl Context<'_> {
         )
     }
 
-    /// The line that installs the Fabric Manager of the running driver.
-    pub(in crate::diagnosis) fn fabric_manager_package(&self) -> Option<String> {
-        let (version, branch) = (self.driver_version()?, self.driver_branch()?);
+    /// The line that installs the Fabric Manager of `release`.
+    pub(super) fn fabric_manager_package(&self, release: Release) -> Option<String> {
+        let Release { version, branch } = release;
         Some(match (self.platform.distribution(), branch) {
             (Ubuntu | Debian, ..580) => {
                 format!("sudo apt-get install 'nvidia-fabricmanager-{branch}={version}-*'")

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 
 pub use delay::slow_metrics;
 pub(super) use delay::{cache_change_to_try, cache_changes_to_try, only_gpu_used};
+pub(super) use failure::licence_fix;
 
 use super::context::Context;
 use super::{Evidence, Finding, Impact, Status, causes};

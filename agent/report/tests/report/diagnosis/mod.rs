@@ -5,6 +5,7 @@ mod examples;
 mod experiments;
 mod failed_programs;
 mod fixes;
+mod instructions;
 mod known_errors;
 mod machines;
 mod programs;

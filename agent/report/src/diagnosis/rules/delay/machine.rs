@@ -2,9 +2,8 @@
 
 use crate::catalogue::{FIRST_CALL, FIRST_CALL_IDLE, LOAD};
 use crate::diagnosis::context::{Context, excess_over};
-use crate::diagnosis::fixes::UNTIL_REBOOT;
-use crate::diagnosis::platform::{Distribution, Platform};
-use crate::diagnosis::rules::failure::{blacklist_nouveau, hardware_fault, unsupported_card};
+use crate::diagnosis::platform::Platform;
+use crate::diagnosis::rules::failure::{hardware_fault, unsupported_card};
 use crate::diagnosis::{Finding, Fix, Status, causes};
 use crate::{Change, GpuState, Nanos, PciDriver, settings, stats, text};
 
@@ -31,7 +30,7 @@ pub(super) fn nouveau(cx: &Context) -> Option<Finding> {
     Some(
         finding
             .with_delay(cx.driver_excess())
-            .with_fix(blacklist_nouveau(cx)),
+            .with_fix(cx.blacklist_nouveau()),
     )
 }
 
@@ -93,9 +92,7 @@ pub(super) fn missing_card(cx: &Context) -> Option<Finding> {
             ..reason
         },
         None => {
-            let fix = cx
-                .read_log(causes::MISSING_CARD.fix)
-                .line("lspci -k -d 10de:");
+            let fix = cx.find_missing_card();
             Finding::suspected(&causes::MISSING_CARD, evidence).with_fix(fix)
         }
     };
@@ -177,38 +174,8 @@ pub(super) fn driver_not_held(cx: &Context) -> Option<Finding> {
     );
     Some(match tested.status {
         Status::RuledOut => tested,
-        _ => tested.with_fix(persistence(cx)),
+        _ => tested.with_fix(cx.persistence()),
     })
-}
-
-fn persistence(cx: &Context) -> Fix {
-    const DROP_IN: [&str; 3] = [
-        "sudo mkdir -p /etc/systemd/system/nvidia-persistenced.service.d",
-        r"printf '[Unit]\nStopWhenUnneeded=false\n[Service]\nExecStart=\nExecStart=/usr/bin/nvidia-persistenced --user nvidia-persistenced --persistence-mode\n[Install]\nWantedBy=multi-user.target\n' | sudo tee /etc/systemd/system/nvidia-persistenced.service.d/override.conf",
-        "sudo systemctl daemon-reload && sudo systemctl enable nvidia-persistenced && sudo systemctl restart nvidia-persistenced",
-    ];
-    const WITHOUT_ROOT: &str =
-        "Without root, `firstcall hold` does the same for as long as it runs.";
-    match cx.platform {
-        Platform::Linux(Distribution::Ubuntu) => cx.root_fix(
-            &format!("Ubuntu starts NVIDIA's persistence daemon with persistence mode off, so override that with a drop-in. {WITHOUT_ROOT}"),
-            &DROP_IN,
-        ),
-        Platform::Linux(Distribution::NixOs) => cx.root_fix(
-            "Set `hardware.nvidia.nvidiaPersistenced = true` in configuration.nix, and rebuild.",
-            &[],
-        ),
-        Platform::Linux(Distribution::Other) | Platform::Container(_) => cx
-            .root_fix(&format!("Turn persistence mode on. {WITHOUT_ROOT}"), &["sudo nvidia-smi -pm 1"])
-            .with_expiry(UNTIL_REBOOT),
-        Platform::Linux(_) => cx.root_fix(
-            &format!("Turn on NVIDIA's persistence daemon, which is in the package nvidia-persistenced or in the driver's own. {WITHOUT_ROOT}"),
-            &["sudo systemctl enable --now nvidia-persistenced"],
-        ),
-        Platform::Wsl | Platform::Jetson | Platform::Windows => {
-            cx.hold("This platform has no persistence mode, so keep a process holding the driver.", "hold")
-        }
-    }
 }
 
 pub(super) fn many_gpus(cx: &Context) -> Option<Finding> {

@@ -3,12 +3,10 @@
 use super::library::without_gpu;
 use super::program::failed_call;
 use crate::diagnosis::context::Context;
-use crate::diagnosis::fixes::UNTIL_REBOOT;
-use crate::diagnosis::platform::Platform;
 use crate::diagnosis::{Finding, Fix, Status, causes};
 use crate::{
-    Change, ContainerRuntime, DeviceFiles, DeviceSelection, LibcudaKind, PciDriver,
-    cuda_error as code, describe, nvml_error, settings,
+    Change, DeviceFiles, DeviceSelection, LibcudaKind, PciDriver, cuda_error as code, describe,
+    nvml_error, settings,
 };
 
 /// A context takes up to this much of the largest cards.
@@ -90,12 +88,11 @@ pub(super) fn device_files(cx: &Context) -> Option<Finding> {
         DeviceFiles::Missing if in_container => without_gpu(cx, "It has no device file of a GPU."),
         DeviceFiles::Missing if cx.system.kernel_module.is_some() => {
             let cause = &causes::DEVICE_FILES_MISSING;
-            let fix = cx.root_fix(cause.fix, &["sudo nvidia-smi -L"]);
             Finding::proven(
                 cause,
                 "The kernel module is running, but /dev has no file of a GPU.",
             )
-            .with_fix(fix.with_expiry("Without nvidia-modprobe it lasts until the next reboot."))
+            .with_fix(cx.create_device_files())
         }
         DeviceFiles::Blocked if cx.access.batch_job == Some(true) => Finding::proven(
             &causes::JOB_WITHOUT_GPU,
@@ -143,56 +140,21 @@ fn blocked(cx: &Context, status: Status) -> Finding {
 }
 
 fn denied(cx: &Context, files: DeviceFiles) -> Finding {
-    let is_jetson = cx.host.jetson.is_some();
-    let (pattern, names) = match is_jetson {
-        true => ("/dev/nvmap", "/dev/nvmap"),
-        false => (
-            "/dev/nvidia*",
-            "one of /dev/nvidiactl, /dev/nvidia-uvm and the GPU's own device file",
-        ),
+    let names = match cx.host.jetson {
+        Some(_) => "/dev/nvmap",
+        None => "one of /dev/nvidiactl, /dev/nvidia-uvm and the GPU's own device file",
     };
     let evidence = format!("This process may not open {names}.");
     let by_group = files == DeviceFiles::GroupOnly;
-    // Lists the groups of the files that only their group may open. Root's group is left out,
-    // because joining it gives away far more than the GPU.
-    let groups = |format: &str| {
-        format!(
-            r"find {pattern} -maxdepth 0 -perm -g=rw ! -perm -o=rw ! -gid 0 -printf '{format}\n' | sort -u"
-        )
-    };
     if cx.access.selinux == Some(true) && !by_group {
         let cause = &causes::SELINUX;
-        let fix = cx.root_fix(cause.fix, &["sudo setsebool -P container_use_devices on"]);
+        let fix = cx.allow_container_devices();
         let finding = Finding::suspected(cause, evidence);
         return finding
             .with_evidence("SELinux confines it.".to_owned())
             .with_fix(fix);
     }
-    let fix = match (cx.platform, by_group) {
-        (Platform::Container(Some(ContainerRuntime::Podman)), true) => Fix::new(
-            "Start the container with `--group-add keep-groups`, as a user who is in the files' group.",
-        ),
-        (Platform::Container(_), true) => Fix::new(
-            "Add the files' group, usually video, to the container's user with `--group-add NUMBER`. This prints the number:"
-        )
-        .line(groups("%G")),
-        (_, true) => cx.root_fix(
-            "Add the user to the files' group, and log in again. Restart a service that runs as that user.",
-            &[&format!("{} | xargs -I {{}} sudo usermod -aG {{}} \"$(id -un)\"", groups("%g"))],
-        ),
-        _ if is_jetson => cx.root_fix(
-            "Jetson Linux's udev rules give the GPU's files to the group video, so apply them again. \
-             The user must be in that group too.",
-            &["sudo udevadm trigger"],
-        ),
-        _ => cx
-            .root_fix(
-                "Open the files to every user, which is the driver's default. If they close again, \
-                 look for NVreg_DeviceFileMode in /etc/modprobe.d, or a udev rule.",
-                &["sudo chmod a+rw /dev/nvidiactl /dev/nvidia[0-9]* /dev/nvidia-uvm*"],
-            )
-            .with_expiry(UNTIL_REBOOT),
-    };
+    let fix = cx.open_device_files(by_group);
     let group = by_group.then(|| "Their group may, and this user is not in it.".to_owned());
     Finding::proven(&causes::DEVICE_PERMISSIONS, evidence)
         .with_evidence(group)
@@ -207,9 +169,7 @@ pub(super) fn address_space(cx: &Context) -> Option<Finding> {
         Some(true) => Fix::new(
             "The scheduler has probably set it. Ask for more virtual memory, or ask the administrator to lift the limit (in Slurm, VSizeFactor).",
         ),
-        _ => Fix::new("Lift the limit. If that is refused, it is a hard one, from /etc/security/limits.conf or a service's LimitAS.")
-            .line("ulimit -v unlimited")
-            .with_expiry("It lasts for this shell only."),
+        _ => Fix::lift_address_limit(),
     };
     Some(Finding::suspected(&causes::ADDRESS_SPACE, evidence).with_fix(fix))
 }
@@ -229,19 +189,12 @@ pub(super) fn memory_full(cx: &Context) -> Option<Finding> {
         }
         _ => return None,
     };
-    Some(finding.with_fix(Fix::new(causes::GPU_MEMORY_FULL.fix).line("nvidia-smi")))
+    Some(finding.with_fix(Fix::show_memory(causes::GPU_MEMORY_FULL.fix)))
 }
 
 pub(super) fn sandbox(cx: &Context) -> Option<Finding> {
     let filtered = cx.access.seccomp == Some(true) && cx.error_is(&[code::OPERATING_SYSTEM]);
-    let kind = match cx.platform {
-        Platform::Container(Some(ContainerRuntime::Kubernetes)) => {
-            "For a pod, set the `seccompProfile` type to `Unconfined`."
-        }
-        Platform::Container(_) => "Start the container with `--security-opt seccomp=unconfined`.",
-        _ => "In a systemd service, the filter is `SystemCallFilter=`.",
-    };
-    let fix = Fix::new(format!("{} {kind}", causes::SANDBOX.fix));
+    let fix = cx.lift_seccomp_filter();
     let evidence = "A seccomp filter checks this process's system calls.";
     filtered.then(|| Finding::suspected(&causes::SANDBOX, evidence).with_fix(fix))
 }

@@ -52,7 +52,8 @@ pub(super) fn missing_libcuda(cx: &Context) -> Option<Finding> {
             .with_fix(cx.install_driver(cx.suitable_driver())),
         _ if running || cx.host.jetson.is_some() => {
             let evidence = "The kernel's part of the driver is there.";
-            Finding::proven(&causes::NO_LIBRARY, evidence).with_fix(cx.install_libraries())
+            Finding::proven(&causes::NO_LIBRARY, evidence)
+                .with_fix(cx.install_libraries(cx.driver_branch()))
         }
         _ => return None,
     };
@@ -145,7 +146,7 @@ pub(super) fn incomplete(cx: &Context) -> Option<Finding> {
             }
             let finding = Finding::new(&causes::NO_LIBRARY, failure.status_as_cause(), evidence)
                 .with_clause("the driver's PTX compiler library cannot be found");
-            Some(finding.with_fix(cx.install_libraries()))
+            Some(finding.with_fix(cx.install_libraries(cx.driver_branch())))
         }
         _ => None,
     }

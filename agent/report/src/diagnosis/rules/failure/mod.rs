@@ -13,8 +13,7 @@ mod symptom;
 
 pub(super) use card::unsupported_card;
 pub(super) use hardware::hardware_fault;
-pub(super) use modes::licence_fix;
-pub(super) use module::blacklist_nouveau;
+pub(in crate::diagnosis) use modes::licence_fix;
 
 use crate::diagnosis::context::Context;
 use crate::diagnosis::{Finding, Impact, Status};

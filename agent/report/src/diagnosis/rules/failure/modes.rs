@@ -20,25 +20,17 @@ pub(super) fn mig(cx: &Context) -> Option<Finding> {
         return None;
     }
     let cause = &causes::MIG_WITHOUT_INSTANCE;
-    let text = "Create an instance from one of the profiles that this lists, with `nvidia-smi mig -cgi PROFILE -C`. \
-                If nobody needs MIG, turn it off with `nvidia-smi -mig 0`.";
-    let fix = cx.root_fix(text, &["sudo nvidia-smi mig -lgip"]);
     let evidence = match instances {
         Some(_) => "NVML shows MIG on, and no instance.",
         None => "NVML shows MIG on.",
     };
     let finding = Finding::new(cause, Status::proven_if(instances.is_some()), evidence);
-    Some(finding.with_fix(fix.with_expiry("Instances last until the next reboot.")))
+    Some(finding.with_fix(cx.create_mig_instance()))
 }
 
 pub(super) fn sharing_mode(cx: &Context) -> Option<Finding> {
     let (error, state) = (cx.error()?, &cx.conditions);
     let unavailable = [code::DEVICE_UNAVAILABLE, code::INVALID_DEVICE].contains(&error);
-    let shared = |text: &str| {
-        let text = format!("{text} Or, if the machine is yours, let processes share the GPU.");
-        cx.root_fix(&text, &["sudo nvidia-smi -c DEFAULT"])
-            .with_expiry(UNTIL_REBOOT)
-    };
     let (proven, evidence, clause, fix) = match state.compute_mode {
         _ if code::MPS.contains(&error) => (
             state.mps == Some(true),
@@ -59,13 +51,13 @@ pub(super) fn sharing_mode(cx: &Context) -> Option<Finding> {
             true,
             "The GPU's compute mode is prohibited.",
             "the GPU's compute mode prohibits all CUDA processes",
-            shared("Ask whoever runs the machine."),
+            cx.share_gpu("Ask whoever runs the machine."),
         ),
         Some(ComputeMode::Exclusive) if unavailable => (
             state.held == Some(true),
             "The GPU is in exclusive mode, which admits one process at a time.",
             "the GPU is in exclusive mode, and another process holds it",
-            shared("Wait for the other process to end, or use another GPU."),
+            cx.share_gpu("Wait for the other process to end, or use another GPU."),
         ),
         _ => return None,
     };
@@ -141,38 +133,10 @@ pub(super) fn fabric(cx: &Context) -> Option<Finding> {
              With a single GPU, NVLink can be turned off instead, with the module option `NVreg_NvLinkDisable=1`.",
         )
     } else {
-        start_fabric_manager(cx, hidden_switch)
+        cx.start_fabric_manager(cx.driver_release(), hidden_switch)
     };
     let status = Status::proven_if(not_ready || has_switch && absent);
     Some(Finding::new(&causes::FABRIC_MANAGER, status, evidence.join(" ")).with_fix(fix))
-}
-
-fn start_fabric_manager(cx: &Context, needs_nvlsm: bool) -> Fix {
-    const START: &str = "sudo systemctl enable --now nvidia-fabricmanager";
-    const LOG: &str = "sudo journalctl -u nvidia-fabricmanager -n 20 --no-pager";
-    let release = cx.driver_version().unwrap_or("the driver's");
-    let nvlsm = if needs_nvlsm {
-        " These cards need the nvlsm package too."
-    } else {
-        ""
-    };
-    let install = format!(
-        "Install Fabric Manager of exactly release {release}, from NVIDIA's CUDA repository, and start it. From then on, update it together with the driver.{nvlsm}"
-    );
-    match (cx.system.fabric_manager, cx.fabric_manager_package()) {
-        (Some(Service::Running), _) => cx.root_fix(
-            "It takes a minute after a boot. If it takes longer, its log says why.",
-            &[LOG],
-        ),
-        (Some(Service::Stopped), _) => {
-            let text = format!(
-                "Start it. It must have the same version as the driver, {release}, or it stops again and says so in its log.{nvlsm}"
-            );
-            cx.root_fix(&text, &[&format!("{START} || {LOG}")])
-        }
-        (_, Some(package)) => cx.root_fix(&install, &[&format!("{package} && {START}")]),
-        (_, None) => cx.root_fix(&install, &[START]),
-    }
 }
 
 pub(super) fn vgpu(cx: &Context) -> Option<Finding> {
@@ -212,7 +176,7 @@ pub(super) fn vgpu(cx: &Context) -> Option<Finding> {
     }
 }
 
-pub(in crate::diagnosis::rules) fn licence_fix(cx: &Context) -> Fix {
+pub(in crate::diagnosis) fn licence_fix(cx: &Context) -> Fix {
     let (folder, service, check) = match cx.platform {
         Platform::Windows => (
             r"NVIDIA Corporation\vGPU Licensing\ClientConfigToken under Program Files",

@@ -1,15 +1,11 @@
 //! The kernel's part of the driver is not running, or not all of it.
 
 use crate::diagnosis::context::Context;
-use crate::diagnosis::fixes::UNTIL_REBOOT;
-use crate::diagnosis::platform::{Distribution, Platform};
 use crate::diagnosis::{Finding, Fix, Status, causes};
 use crate::{
     Blacklist, Family, KernelMessage, LibcudaKind, ModuleFiles, NvmlState, PciDriver,
     cuda_error as code, text,
 };
-
-pub(super) const RELOAD_UVM: &str = "sudo modprobe -r nvidia_uvm && sudo modprobe nvidia_uvm";
 
 /// The driver is NVIDIA's usual one for Linux, and not Windows' or a Jetson's.
 pub(super) fn has_linux_driver(cx: &Context) -> bool {
@@ -85,15 +81,14 @@ pub(super) fn not_running(cx: &Context) -> Option<Finding> {
         let evidence = format!("nouveau owns {}.", text::count(nouveau, "NVIDIA card"));
         Finding::proven(&causes::NOUVEAU, evidence)
             .with_clause("the nouveau driver has taken the card, so NVIDIA's cannot have it")
-            .with_fix(blacklist_nouveau(cx))
+            .with_fix(cx.blacklist_nouveau())
     } else {
         let cause = &causes::MODULE_NOT_LOADED;
-        let lines = ["sudo modprobe nvidia || sudo dmesg | tail -n 20"];
         Finding::suspected(
             cause,
             "The driver is installed, but its kernel module is not running.",
         )
-        .with_fix(cx.root_fix(cause.fix, &lines).with_expiry(UNTIL_REBOOT))
+        .with_fix(cx.load_module())
     };
     Some(finding)
 }
@@ -117,10 +112,7 @@ fn blacklisted(cx: &Context, blacklist: Blacklist) -> Finding {
     let (evidence, fix) = match (blacklist, file) {
         (Blacklist::Prime, _) => (
             "prime-select has switched the NVIDIA card off.".to_owned(),
-            cx.root_fix(
-                "Switch the card on, and reboot.",
-                &["sudo prime-select on-demand"],
-            ),
+            cx.switch_card_on(),
         ),
         (Blacklist::CommandLine, _) => (
             "The kernel's command line blacklists it.".to_owned(),
@@ -129,14 +121,7 @@ fn blacklisted(cx: &Context, blacklist: Blacklist) -> Finding {
                 &[],
             ),
         ),
-        (_, Some(file)) => {
-            let edit = format!(
-                r"sudo sed -i -E 's/^(blacklist|alias|install)\s+nvidia([-_]\w+)?(\s|$)/#&/' {file}"
-            );
-            let lines: Vec<&str> = [&*edit].into_iter().chain(cx.rebuild_initramfs()).collect();
-            let text = "Comment the entries out, and reboot.";
-            (format!("{file} blacklists it."), cx.root_fix(text, &lines))
-        }
+        (_, Some(file)) => (format!("{file} blacklists it."), cx.remove_blacklist(file)),
         (_, None) => (
             "A file in modprobe.d blacklists it.".to_owned(),
             cx.root_fix(
@@ -155,36 +140,14 @@ fn unsigned(cx: &Context, files: &ModuleFiles) -> Option<Finding> {
     if !rejected && files.signature_required != Some(true) {
         return None;
     }
-    let key = match (cx.platform.distribution(), files.dkms) {
-        (Distribution::Ubuntu, _) => Some("/var/lib/shim-signed/mok/MOK.der"),
-        (_, Some(true)) => Some("/var/lib/dkms/mok.pub"),
-        (Distribution::Fedora, _) => Some("/etc/pki/akmods/certs/public_key.der"),
-        _ => None,
-    };
-    let fix = match key {
-        Some(key) => cx.root_fix(
-            "Enrol the key that signs the module. Then reboot, and at the console choose \"Enroll MOK\" \
-             and give the same password. Without a console, turn Secure Boot off instead.",
-            &[&format!("sudo mokutil --import {key}")],
-        ),
-        None => cx.root_fix(causes::MODULE_UNSIGNED.fix, &[]),
-    };
+    let fix = cx.enrol_key(files.dkms == Some(true));
     let evidence = "The module is not running, and this kernel loads only signed modules.";
     let logged = rejected.then(|| {
         "The kernel log shows a module being rejected, but does not say which.".to_owned()
     });
     // The rejected module may be any other, such as VirtualBox's.
     let finding = Finding::suspected(&causes::MODULE_UNSIGNED, evidence);
-    Some(finding.with_evidence(logged).with_fix(fix.reboot()))
-}
-
-pub(in crate::diagnosis::rules) fn blacklist_nouveau(cx: &Context) -> Fix {
-    let blacklist = r"printf 'blacklist nouveau\noptions nouveau modeset=0\n' | sudo tee /etc/modprobe.d/blacklist-nouveau.conf";
-    let lines: Vec<&str> = [blacklist]
-        .into_iter()
-        .chain(cx.rebuild_initramfs())
-        .collect();
-    cx.root_fix(causes::NOUVEAU.fix, &lines).reboot()
+    Some(finding.with_evidence(logged).with_fix(fix))
 }
 
 pub(super) fn uvm(cx: &Context) -> Option<Finding> {
@@ -195,18 +158,7 @@ pub(super) fn uvm(cx: &Context) -> Option<Finding> {
     if system.uvm_device == Some(false) {
         let status = Status::proven_if(cx.nvml_sees_gpu());
         let finding = Finding::new(cause, status, "/dev/nvidia-uvm does not exist.");
-        let create = "sudo nvidia-modprobe -u -c 0";
-        let fix = match (cx.platform, system.uvm_loaded) {
-            (Platform::Container(_), Some(true)) => Fix::new(
-                "The host has the nvidia_uvm module. Start the container again, with /dev/nvidia-uvm among its devices.",
-            ),
-            (Platform::Container(_), _) => cx
-                .root_fix("Load nvidia_uvm, and start the container again.", &[create])
-                .with_expiry(UNTIL_REBOOT),
-            _ => cx
-                .root_fix("Load nvidia_uvm and create its device file.", &[create])
-                .with_expiry(UNTIL_REBOOT),
-        };
+        let fix = cx.load_uvm();
         return Some(
             finding
                 .with_clause("the device of the driver's UVM module is missing")
@@ -214,7 +166,7 @@ pub(super) fn uvm(cx: &Context) -> Option<Finding> {
         );
     }
     let evidence = "The machine has been suspended since it booted.";
-    let fix = cx.root_fix(cause.fix, &[RELOAD_UVM]);
+    let fix = cx.reload_uvm(cause.fix);
     (system.resumed == Some(true) && cx.nvml_sees_gpu()).then(|| {
         Finding::suspected(cause, evidence)
             .with_clause("the driver's UVM module did not survive a suspend")
@@ -231,8 +183,7 @@ pub(super) fn hmm(cx: &Context) -> Option<Finding> {
         && cx.nvml_sees_gpu()
         && cx.system.hmm_disabled != Some(true)
         && cx.module_is_open() != Some(false);
-    let option = "echo 'options nvidia_uvm uvm_disable_hmm=1' | sudo tee /etc/modprobe.d/nvidia-uvm-hmm.conf";
     let evidence = "NVML is healthy, and uvm_disable_hmm is not set.";
-    let fix = cx.root_fix(causes::HMM.fix, &[option, RELOAD_UVM]);
+    let fix = cx.disable_hmm();
     applies.then(|| Finding::suspected(&causes::HMM, evidence).with_fix(fix))
 }

@@ -153,26 +153,10 @@ pub(super) fn old_driver(cx: &Context) -> Option<Finding> {
     };
     let limit = format!("This driver supports CUDA up to {supported}.");
     let finding = Finding::new(&causes::OLD_DRIVER, status, evidence).with_evidence(limit);
-    Some(finding.with_fix(newer_driver_or(
-        cx,
-        &format!("use a build of the program for CUDA {major}"),
-    )))
-}
-
-/// A fix that offers a newer driver or `otherwise`. A retired card gets only `otherwise`.
-pub(super) fn newer_driver_or(cx: &Context, otherwise: &str) -> Fix {
-    let last = cx
-        .gpu
-        .as_ref()
-        .and_then(|gpu| gpu.generation()?.last_driver());
-    if last.is_some() && cx.driver_branch() >= last {
-        return Fix::new(format!(
-            "No newer driver supports this card, so {otherwise}."
-        ));
-    }
-    let fix = cx.install_driver(cx.suitable_driver());
-    let text = format!("Either {otherwise}, or update the driver. {}", fix.text);
-    fix.with_text(text)
+    Some(
+        finding
+            .with_fix(cx.newer_driver_or(&format!("use a build of the program for CUDA {major}"))),
+    )
 }
 
 pub(super) fn no_code(cx: &Context) -> Option<Finding> {
@@ -186,10 +170,8 @@ pub(super) fn no_code(cx: &Context) -> Option<Finding> {
             let limit = cx
                 .driver_cuda()
                 .map(|cuda| format!("This driver compiles PTX of CUDA {cuda} or older."));
-            let fix = newer_driver_or(
-                cx,
-                "rebuild with machine code for this GPU (`nvcc -arch=native`)",
-            );
+            let fix =
+                cx.newer_driver_or("rebuild with machine code for this GPU (`nvcc -arch=native`)");
             let clause = "the program's PTX is from a newer toolkit than this driver can compile";
             Some(
                 finding
@@ -230,9 +212,7 @@ fn for_architecture(finding: Finding, gpu: Option<&Gpu>) -> Finding {
 
 pub(super) fn sanitizer(cx: &Context) -> Option<Finding> {
     let applies = cx.error_is(&[code::OUT_OF_MEMORY]) && cx.trace()?.has_loaded("libasan");
-    let fix = Fix::new(causes::SANITIZER.fix)
-        .line("export ASAN_OPTIONS=protect_shadow_gap=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}")
-        .with_expiry("It lasts for this shell only.");
+    let fix = Fix::unprotect_shadow_gap();
     applies.then(|| {
         Finding::suspected(&causes::SANITIZER, "The program has loaded libasan.").with_fix(fix)
     })
@@ -249,7 +229,7 @@ pub(super) fn out_of_memory(cx: &Context) -> Option<Finding> {
     let text = "Ask for less, or see what else holds the GPU's memory.";
     let finding =
         Finding::suspected(&causes::GPU_MEMORY_FULL, failure.sentence()).with_evidence(free);
-    Some(finding.with_fix(Fix::new(text).line("nvidia-smi")))
+    Some(finding.with_fix(Fix::show_memory(text)))
 }
 
 /// A hardware fault that appeared after the driver had started.

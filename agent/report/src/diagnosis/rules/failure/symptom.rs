@@ -1,7 +1,7 @@
 //! A failure that no cause explains: what was seen, and what to try next.
 
-use super::module::{RELOAD_UVM, has_linux_driver};
-use super::program::{failed_call, newer_driver_or};
+use super::module::has_linux_driver;
+use super::program::failed_call;
 use crate::catalogue::Section;
 use crate::diagnosis::context::Context;
 use crate::diagnosis::start::{FailureKind, StepFailure};
@@ -49,7 +49,7 @@ fn unknown(cx: &Context, failure: &StepFailure) -> Finding {
         }
         _ if stuck_uvm => cx
             .read_log("Look for the driver's errors in the kernel log. Then end all CUDA programs and load the UVM module again, which often clears this error.")
-            .lines_of(cx.root_fix("", &[RELOAD_UVM])),
+            .lines_of(cx.reload_uvm("")),
         _ => cx.read_log(cause.fix),
     };
     Finding::suspected(cause, "")
@@ -72,7 +72,7 @@ pub(super) fn of_later_probe(cx: &Context) -> Option<Finding> {
     Some(match failure.kind {
         FailureKind::Error(code::INSUFFICIENT_DRIVER) => Finding::suspected(&causes::OLD_DRIVER, evidence)
             .with_clause("a CUDA runtime on this machine needs a newer driver")
-            .with_fix(newer_driver_or(cx, "use a runtime that this driver supports")),
+            .with_fix(cx.newer_driver_or("use a runtime that this driver supports")),
         // Current agents skip a cuBLAS that is older than the card, but reports from the first
         // release have this timeout.
         FailureKind::Hang if in_library && generation >= Some(Generation::Blackwell) => {
