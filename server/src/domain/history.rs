@@ -12,7 +12,7 @@ const MEMORY: &str = "Host memory";
 const LOAD: &str = "Load";
 /// The facts that can change a timing, in the order in which changes are named. All but the load
 /// are those of [`describe::facts`].
-const COMPARED: [&str; 19] = [
+pub(crate) const COMPARED: [&str; 19] = [
     "Driver",
     "System",
     "Kernel",

@@ -36,7 +36,7 @@ pub(crate) struct PeerGroup {
     /// Wider than the closest group.
     pub(crate) widened: bool,
     /// Its machines have the report's card and platform, so a difference is the machine's own.
-    alike: bool,
+    pub(crate) alike: bool,
 }
 
 /// Other contributors' votes in one peer group.
@@ -99,7 +99,7 @@ impl Peers {
         let peers = figures.quartiles?;
         Some(Comparison {
             series: series.clone(),
-            place: place(value, peers, figures.provisional()),
+            place: place(value, peers, figures.provisional() || !self.group.alike),
             group: self.group,
             median: peers.median,
             value,
@@ -121,7 +121,7 @@ pub(crate) struct Comparison {
 impl Comparison {
     /// What the verdict may go by: the first call, among enough machines that are alike.
     pub(crate) fn rank(&self) -> Option<Rank> {
-        let counts = self.series.is_headline() && self.group.alike && self.place != Place::Unknown;
+        let counts = self.series.is_headline() && self.place != Place::Unknown;
         counts.then_some(Rank {
             place: self.place,
             median_ns: self.median,
@@ -187,12 +187,12 @@ pub(crate) fn on_same_driver(votes: &VoteTable, run: &Run, report: &Report) -> V
     known.filter_map(typical).collect()
 }
 
-fn place(value: Nanos, peers: Quartiles, provisional: bool) -> Place {
+fn place(value: Nanos, peers: Quartiles, cannot_tell: bool) -> Place {
     let [value, q1, median, q3] =
         [value, peers.q1, peers.median, peers.q3].map(|nanos| nanos.as_f64().max(1.0));
     // Tukey's fence, one and a half interquartile ranges out, on a log scale.
     let fence = q3 * (q3 / q1).powf(1.5);
-    if provisional {
+    if cannot_tell {
         Place::Unknown
     } else if value > fence.max(median * UNUSUAL_FACTOR) {
         Place::VerySlow

@@ -2,7 +2,7 @@ use resvg::tiny_skia::Pixmap;
 use resvg::usvg::roxmltree::Document;
 use resvg::usvg::{Node, Rect};
 
-use super::{Badge, Bar, Preview, SYNTHETIC, Tone, drawing};
+use super::{Badge, Bar, Preview, SYNTHETIC, Tone, drawing, text};
 
 const LONGEST_CARD: &str = "RTX PRO 6000 Blackwell Max-Q Workstation Edition (MIG 1g.24gb+me.all)";
 const HOSTILE: &str = r#"</text><image href="x"/>&a;"#;
@@ -178,4 +178,13 @@ fn a_badge_grows_with_its_text_up_to_a_limit() {
     };
     assert!(width("") < width("1 s") && width("1 s") < width("13.4 s, slow"));
     assert!(width(&"\0W".repeat(5000)) < 500);
+}
+
+#[test]
+fn other_scripts_are_written_in_letters_that_the_fonts_have() {
+    assert_eq!(
+        text::clean("银河麒麟 V10 · 3 µs…"),
+        "Yin He Qi Lin V10 · 3 µs…"
+    );
+    assert_eq!(text::clean("Альт Сервер 10"), "Al't Server 10");
 }

@@ -9,6 +9,9 @@ use super::drawing::{self, Shape, Weight};
 /// More than fits on any line, so it bounds the work without changing the picture.
 const MAX_CHARS: usize = 160;
 
+/// What the fonts have beyond Latin-1.
+const ALSO_IN_FONTS: &str = "μ–—‘’“”…→−≈≤≥";
+
 /// A line at the size that it will be drawn in.
 #[derive(Debug)]
 pub(super) struct Line {
@@ -44,9 +47,19 @@ impl Line {
     }
 }
 
-/// The text on one line, with nothing in it that XML forbids.
+/// The text on one line, with nothing in it that XML forbids. Other scripts are written in Latin
+/// letters, as the fonts would draw them as boxes.
 pub(super) fn clean(text: &str) -> String {
-    let text = excerpt(text.trim(), MAX_CHARS);
+    let drawable = |c: char| match c {
+        ' '..='~' | '\u{a0}'..='\u{ff}' => c.to_string(),
+        _ if ALSO_IN_FONTS.contains(c) => c.to_string(),
+        _ => deunicode::deunicode_char(c).unwrap_or("?").to_owned(),
+    };
+    let text: String = excerpt(text.trim(), MAX_CHARS)
+        .chars()
+        .map(drawable)
+        .collect();
+    let text = excerpt(&text, MAX_CHARS);
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

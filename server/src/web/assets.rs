@@ -15,13 +15,14 @@ const STYLE: &str = concat!(
     include_str!("../../../static/charts.css"),
     include_str!("../../../static/report.css"),
 );
-const SCRIPT: &str = include_str!("../../../static/copy.js");
-/// Crawlers would otherwise download the whole export, and try every filter.
-const ROBOTS: &str = "User-agent: *\nDisallow: /api/\nDisallow: /*csv=\nDisallow: /*sort=\n";
+const SCRIPT: &str = concat!(
+    include_str!("../../../static/copy.js"),
+    include_str!("../../../static/forms.js"),
+);
 const ICON: &str = include_str!("../../../static/icon.svg");
 
 pub(super) static STYLE_URL: LazyLock<String> = LazyLock::new(|| versioned("style.css", STYLE));
-pub(super) static SCRIPT_URL: LazyLock<String> = LazyLock::new(|| versioned("copy.js", SCRIPT));
+pub(super) static SCRIPT_URL: LazyLock<String> = LazyLock::new(|| versioned("script.js", SCRIPT));
 
 /// Changes with the content, so browsers may keep it for good.
 fn versioned(name: &str, content: &str) -> String {
@@ -43,9 +44,8 @@ pub(super) fn routes() -> Router<App> {
             file("text/css; charset=utf-8", for_good, STYLE),
         )
         .route(
-            "/static/copy.js",
+            "/static/script.js",
             file("text/javascript; charset=utf-8", for_good, SCRIPT),
         )
-        .route("/robots.txt", file("text/plain", a_day, ROBOTS))
         .route("/static/icon.svg", file("image/svg+xml", a_day, ICON))
 }

@@ -20,6 +20,7 @@ use quick_cache::Weighter;
 use sha2::{Digest, Sha256};
 
 use super::App;
+use super::pages::System;
 use super::problem::Problem;
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -48,6 +49,8 @@ struct Key {
     uri: Box<str>,
     /// The request's headers that a response may depend on.
     varies_by: [Option<Box<[u8]>>; 2],
+    /// The home page offers the download for the visitor's system.
+    system: System,
 }
 
 struct Stored {
@@ -101,6 +104,7 @@ impl Cache {
             generation: self.generation.load(Relaxed),
             uri: uri.map_or("", |uri| uri.as_str()).into(),
             varies_by: [ACCEPT, ACCEPT_ENCODING].map(|name| header(name).map(Into::into)),
+            system: System::of_visitor(request.headers()),
         }
     }
 

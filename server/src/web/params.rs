@@ -100,6 +100,10 @@ impl Params {
         changed
     }
 
+    pub(super) fn into_pairs(self) -> Vec<(String, String)> {
+        self.0
+    }
+
     pub(super) fn link(&self, path: &str) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
         match query.extend_pairs(&self.0).finish() {

@@ -9,7 +9,7 @@ use super::problem::{Problem, Result};
 use crate::domain::advice::DriverKnowledge;
 use crate::domain::grouping::DriverVersion;
 use crate::domain::publication::Published;
-use crate::domain::{Dimension, Filter, Selection, Series, SeriesCounts, Setup};
+use crate::domain::{COUNTED, Dimension, Filter, Names, Selection, Series, SeriesCounts, Setup};
 
 pub(super) fn filter(params: &Params) -> Result<Filter> {
     let mut filter = Filter::counted();
@@ -38,6 +38,40 @@ pub(super) fn filter(params: &Params) -> Result<Filter> {
         filter.since = Some(since.to_owned());
     }
     Ok(filter)
+}
+
+/// The parameters that choose which figures are shown, and so go along a link to another page.
+pub(super) fn view(params: &Params) -> Params {
+    let names = Dimension::ALL.map(Dimension::name).into_iter();
+    let names = names.chain(["since", "include", "metric", "params"]);
+    // A comparison repeats the dimension that it compares, which is then no filter.
+    names.fold(Params::default(), |kept, name| match params.all(name)[..] {
+        [value] => kept.with(name, value),
+        _ => kept,
+    })
+}
+
+/// The filters in words. That on `subject` is left out.
+pub(super) fn in_words(filter: &Filter, subject: Option<Dimension>, names: &Names) -> Vec<String> {
+    let mut setup = filter.setup.clone();
+    let standing = setup.get(Dimension::Standing);
+    let uncounted = standing
+        .is_none()
+        .then(|| "reports that do not count too".to_owned());
+    for dimension in subject
+        .into_iter()
+        .chain((standing == Some(COUNTED)).then_some(Dimension::Standing))
+    {
+        setup = setup.without(dimension);
+    }
+    let keys = setup
+        .iter()
+        .map(|(dimension, key)| names.get(dimension, key).phrase());
+    let since = filter
+        .since
+        .as_ref()
+        .map(|month| format!("since {}", names.get(Dimension::Month, month).label));
+    keys.chain(since).chain(uncounted).collect()
 }
 
 /// A key that no report could ever have is a mistake, and must not pass for an empty group.

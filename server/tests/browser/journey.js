@@ -5,7 +5,8 @@ import { launch, server } from "./chromium.js";
 
 const browser = await launch();
 after(() => browser.close());
-const page = await browser.newPage({ javaScriptEnabled: false, baseURL: server });
+const viewport = process.env.SITE === "phone" ? { width: 360, height: 700 } : { width: 1280, height: 720 };
+const page = await browser.newPage({ javaScriptEnabled: false, baseURL: server, viewport });
 
 /** @param {RegExp} expected what the page's first sentence must say */
 async function assertLede(expected) {
@@ -31,10 +32,30 @@ test("every spelling of a card finds it first, by keyboard alone", async () => {
     for (const key of ["Tab", "Enter", "Tab"]) await page.keyboard.press(key);
     await page.keyboard.type(typed);
     await follow(() => page.keyboard.press("Enter"));
-    assert.deepEqual(await page.locator(".entries a").allInnerTexts(), ["GeForce RTX 3090", "GeForce RTX 3090 Ti"]);
+    await assertLede(/typically takes 200 ms .*7 contributors/);
   }
-  await press("link", "GeForce RTX 3090");
-  await assertLede(/typically takes 200 ms .*7 contributors/);
+});
+
+/** @param {string} text what is in the visitor's clipboard */
+async function search(text) {
+  await page.getByRole("searchbox").fill(text);
+  await press("button", "Search");
+}
+
+test("a pasted error leads to its causes, and on to the commands for a platform", async () => {
+  await page.goto("/method");
+  await search("$ nvidia-smi\nFailed to initialize NVML: Driver/library version mismatch\nNVML library version: 580.178");
+  assert.match(await page.locator("h1").innerText(), /NVML error 18/);
+  await press("link", /The fix, for each platform/);
+  assert.match(await page.locator("#commands").innerText(), /\/proc\/driver\/nvidia\/version[^]*Fix\. Reboot/);
+});
+
+test("a card that nobody has measured says so, and offers the nearest", async () => {
+  await page.goto("/drivers");
+  await search("01:00.0 VGA compatible controller: NVIDIA Corporation GA102 [GeForce RTX 3080] (rev a1)");
+  await assertLede(/no reports yet for the card “GEFORCE RTX 3080”/);
+  await follow(() => page.locator("main a").first().click());
+  assert.equal(await page.locator("h1").innerText(), "GeForce RTX 3090");
 });
 
 test("a filter lives in the URL and can be lifted", async () => {
@@ -47,8 +68,32 @@ test("a filter lives in the URL and can be lifted", async () => {
 
   await press("link", /Remove the filter Persistence mode: Off/);
   await page.getByLabel("Split by").selectOption("Persistence mode");
-  await press("button", "Show");
+  await press("button", "Split");
+  assert.ok(((await page.locator("#listing figure").boundingBox())?.y ?? Infinity) < 500, "the result is out of sight");
   assert.match(await page.locator("#listing").innerText(), /Persistence mode off takes 2\.00 s, 10 times as long as/);
+});
+
+test("a filter survives the next click, and Back shows the form of the page", async () => {
+  await page.goto("/cards/rtx-3090?persistence=off");
+  await press("link", "Drivers");
+  await press("link", "580.178.04");
+  await assertLede(/takes 2\.00 s/);
+
+  const filter = page.getByLabel("Persistence mode", { exact: true });
+  await page.getByText("Filters", { exact: true }).click();
+  await filter.selectOption("Any");
+  await press("button", "Apply filters");
+  await page.goBack();
+  assert.equal(await filter.inputValue(), "off");
+});
+
+test("a key's page says what changed and what it cost", async () => {
+  await page.goto("/cards/rtx-3090-ti");
+  await follow(() => page.locator('a[href^="/r/"]').first().click());
+  await press("link", "Reports by this key");
+  assert.deepEqual(await page.locator(".callout").allTextContents(), ["(1)"]);
+  await press("link", "2.00×");
+  assert.match(await page.locator("main").innerText(), /Kernel\s+6\.8\.0-51-generic\s+6\.11\.0/);
 });
 
 test("a column's heading sorts the list, and again turns it round", async () => {

@@ -29,7 +29,8 @@ async function paths() {
   const always = { home: "/", cards: "/cards", drivers: "/drivers", systems: "/os", changes: "/changes", compare: "/compare" };
   const [cards, drivers, systems] = await Promise.all(["card", "driver", "os"].map(keys));
   if (cards.length === 0) {
-    return { ...always, causes: "/causes", cause: "/causes/nouveau", privacy: "/privacy", upload: "/upload", missing: "/r/nothing" };
+    const explanations = { causes: "/causes", cause: "/causes/module-not-built", errors: "/errors", error: "/errors/cuda-802" };
+    return { ...always, ...explanations, privacy: "/privacy", upload: "/upload", missing: "/r/nothing" };
   }
   const home = await (await fetch(server)).text();
   const reports = [...home.matchAll(/href="\/r\/(\w+)"/g)].map((match) => match[1]);
@@ -40,7 +41,8 @@ async function paths() {
     ...(change ? { change } : { delete: `/r/${reports[0]}/delete` }),
     key: `/keys/${contributor}`,
     method: "/method",
-    search: `/cards?q=${cards[0]}`,
+    search: "/search?q=rtx+5060+ti+575.99",
+    error: "/errors/cuda-100",
     card: `/cards/${cards[0]}`,
     driver: `/drivers/${drivers[0]}`,
     system: `/os/${systems[0]}?persistence=on`,
@@ -49,6 +51,23 @@ async function paths() {
     compare: `/compare?card=${cards.slice(0, 6).join("&card=")}`,
     "compare-reports": `/compare?report=${reports[0]}&report=${reports[1]}`,
   };
+}
+
+/** @returns {string[]} the chart labels that stick out of their figure, and the choices too long for their menu */
+function cutOff() {
+  const labels = [...document.querySelectorAll("figure svg text")].filter((label) => {
+    const [own, frame] = [label, label.closest("figure") ?? label].map((element) => element.getBoundingClientRect());
+    return own.width > 0 && (own.left < frame.left || own.right > frame.right || own.bottom > frame.bottom);
+  });
+  const ruler = document.createElement("canvas").getContext("2d");
+  const menus = [...document.querySelectorAll("select")].filter((menu) => {
+    if (!ruler) return true;
+    ruler.font = getComputedStyle(menu).font;
+    const arrowAndPadding = 40;
+    const lines = Math.floor(menu.clientHeight / (1.25 * parseFloat(getComputedStyle(menu).fontSize)) - 0.5);
+    return ruler.measureText(menu.selectedOptions[0].text).width > lines * (menu.clientWidth - arrowAndPadding);
+  });
+  return [...labels, ...menus.map((menu) => menu.selectedOptions[0])].map((element) => element.textContent ?? "");
 }
 
 for (const { name: screen, width, colorScheme } of screens) {
@@ -74,6 +93,7 @@ for (const { name: screen, width, colorScheme } of screens) {
 
       await page.evaluate(() => document.querySelectorAll("details").forEach((details) => (details.open = true)));
       assert.ok((await page.evaluate(() => document.documentElement.scrollWidth)) <= width, "the page scrolls sideways");
+      assert.deepEqual(await page.evaluate(cutOff), []);
       await page.evaluate(axe.source);
       /** @type {import("axe-core").AxeResults} */
       const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");

@@ -47,7 +47,16 @@ fn a_visitor_searches_filters_compares_and_reads_a_report() {
     cases::slow_generation(&server);
     cases::thirteen_seconds(&server);
     cases::driver_regression(&server);
-    server.upload(&Machine::of(1).card("NVIDIA GeForce RTX 3090 Ti"));
+    let upgraded = Machine::of(1)
+        .card("NVIDIA GeForce RTX 3090 Ti")
+        .driver("580.65.06");
+    server.upload(&upgraded.clone().first_call(200.0));
+    server.upload(
+        &upgraded
+            .later(1)
+            .set("host.kernel", "6.11.0")
+            .first_call(400.0),
+    );
     for (owner, name) in (2..8).zip(
         ["GeForce RTX 3090", "NVIDIA GeForce RTX 3090"]
             .iter()
@@ -62,7 +71,10 @@ fn a_visitor_searches_filters_compares_and_reads_a_report() {
             .first_call(2000.0),
     );
     server.settle();
-    run("journey.js", "cases", &server);
+    for screen in ["desktop", "phone"] {
+        run("journey.js", screen, &server);
+    }
+    run("forms.js", "cases", &server);
 }
 
 #[test]

@@ -32,6 +32,9 @@ impl Envelope {
         if saved::is_unsigned(&json) {
             return Err(Error::Unsigned);
         }
+        if json.get("kty").and(json.get("d")).is_some() {
+            return Err(Error::SecretKey);
+        }
         let protected = member(&json, "protected")?;
         // The header is checked first, so that an unsecured JWS is refused for its `alg` and not
         // for its missing signature.

@@ -16,6 +16,10 @@ pub enum Error {
          saved, or choose its name with --output"
     )]
     Unsigned,
+    #[error(
+        "this is your secret key, not a report. Keep it to yourself: whoever has it can sign and delete reports as you"
+    )]
+    SecretKey,
     #[error("the file is not a flattened JSON Web Signature: {0}")]
     Envelope(String),
     #[error(
@@ -48,7 +52,7 @@ impl Error {
             Self::Truncated => "truncated",
             Self::NotJson(_) => "malformed_json",
             Self::Unsigned => "unsigned",
-            Self::Envelope(_) => "malformed_envelope",
+            Self::Envelope(_) | Self::SecretKey => "malformed_envelope",
             Self::Algorithm(_) => "unsupported_algorithm",
             Self::Type { .. } => "wrong_type",
             Self::Key(_) => "bad_key",

@@ -34,18 +34,25 @@ fn is_among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|known| known == word)
 }
 
+/// Such as `4090`, `gh200` or `80gb`, in lower case.
+pub(super) fn is_model(word: &str) -> bool {
+    let parts: Vec<_> = word.split(|c: char| c.is_ascii_digit()).collect();
+    let [prefix, digits @ .., suffix] = &parts[..] else {
+        return false;
+    };
+    digits.len() < 4
+        && digits.iter().all(|between| between.is_empty())
+        && (prefix.is_empty() || is_among(prefix, MODEL_PREFIXES))
+        && (suffix.is_empty() || is_among(suffix, MODEL_SUFFIXES))
+}
+
+/// Whether a product's name may have this word, which is in lower case.
+pub(super) fn is_card_word(word: &str) -> bool {
+    is_model(word) || is_among(word, CARD_WORDS)
+}
+
 /// One of NVIDIA's model numbers, with only the words of a product name around it.
 pub(crate) fn is_known_card(label: &str) -> bool {
-    let is_model = |word: &str| {
-        let parts: Vec<_> = word.split(|c: char| c.is_ascii_digit()).collect();
-        let [prefix, digits @ .., suffix] = &parts[..] else {
-            return false;
-        };
-        digits.len() < 4
-            && digits.iter().all(|between| between.is_empty())
-            && (prefix.is_empty() || is_among(prefix, MODEL_PREFIXES))
-            && (suffix.is_empty() || is_among(suffix, MODEL_SUFFIXES))
-    };
     let is_mig_profile = |word: &str| {
         let sizes = word
             .strip_suffix("gb")
@@ -60,7 +67,7 @@ pub(crate) fn is_known_card(label: &str) -> bool {
         && all.iter().filter(|word| is_number(word, 4)).count() <= 2
         && all
             .iter()
-            .all(|word| is_model(word) || is_mig_profile(word) || is_among(word, CARD_WORDS))
+            .all(|word| is_card_word(word) || is_mig_profile(word))
 }
 
 /// Windows or a listed distribution, with a short version number.

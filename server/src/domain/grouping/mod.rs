@@ -13,6 +13,7 @@ pub(crate) mod known;
 mod name;
 mod os;
 mod parts;
+mod pasted;
 mod platform;
 mod search;
 #[cfg(test)]
@@ -25,6 +26,7 @@ use firstcall_report::{Report, WindowsProduct};
 pub(crate) use card::{Card, CardKind};
 pub(crate) use driver::{Driver, DriverVersion};
 pub(crate) use os::Os;
+pub(crate) use pasted::Mentions;
 pub(crate) use platform::Platform;
 pub(crate) use search::Query;
 

@@ -128,6 +128,11 @@ impl VoteTable {
         self.names.get_or_init(all).clone()
     }
 
+    /// Every kind of failure that a vote has, and perhaps some that none has any more.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.failures.iter().flatten()
+    }
+
     /// A contributor's network, if other contributors have it too.
     fn shared_network(&self, contributor: u32) -> Option<u32> {
         self.network_of[contributor as usize].filter(|&network| self.networks[network as usize] > 1)

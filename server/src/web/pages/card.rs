@@ -14,7 +14,7 @@ use crate::domain::{Filter, Name, Names, Series, Setup};
 use crate::web::context::RequestContext;
 use crate::web::parts::{Cell, Column, Figure, Table, events, spread};
 use crate::web::problem::Result;
-use crate::web::words;
+use crate::web::{selection, words};
 
 const MOST_DRIVERS_DRAWN: usize = 60;
 const MATRIX_DRIVERS: usize = 15;
@@ -68,7 +68,7 @@ impl AcrossDrivers {
         Ok(Some(Self {
             chart: chart(context, card, series, &by_platform, &steps, names),
             comparisons: events::changes_table(caption, steps, names),
-            matrix: matrix(context, series, &by_system, names),
+            matrix: matrix(context, card, series, &by_system, names),
             all: context.link(&context.params.with("by", Driver.name())) + "#listing",
         }))
     }
@@ -160,6 +160,7 @@ fn chart(
 
 fn matrix(
     context: &RequestContext,
+    card: &str,
     series: &Series,
     groups: &[Group],
     names: &Names,
@@ -209,7 +210,11 @@ fn matrix(
         }
     };
     let row = |driver: &Name| {
-        let heading = Cell::new(&driver.label).linked(format!("/drivers/{}", driver.key));
+        let view = selection::view(&context.params).without(Driver.name());
+        let link = view
+            .with(Card.name(), card)
+            .link(&format!("/drivers/{}", driver.key));
+        let heading = Cell::new(&driver.label).linked(link);
         [heading]
             .into_iter()
             .chain(systems.iter().map(|os| cell(driver, os)))

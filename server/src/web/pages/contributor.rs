@@ -66,13 +66,13 @@ pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rend
     };
     // The figures come first, where a phone shows them.
     let columns = [
-        Column::text("Measured (UTC)"),
+        Column::text("Measured"),
         Column::number("First call"),
         Column::number("Against the run before"),
     ];
     let columns = columns
         .into_iter()
-        .chain(["What changed", "Card", "Driver", "System"].map(Column::text));
+        .chain(["Card", "Driver", "System"].map(Column::text));
     let rows = shown.iter().map(Step::row).collect();
     let view = Contributor {
         page: Page::private(
@@ -132,21 +132,22 @@ impl<'a> Step<'a> {
                 None => Cell::new("Compare"),
                 ratio => Cell::ratio(ratio),
             };
-            cell.linked(format!("/compare?report={}&report={id}", earlier.id))
+            let changes = match &self.changes[..] {
+                [] => "Same set-up".to_owned(),
+                changes => changes.join("; "),
+            };
+            let link = format!("/compare?report={}&report={id}", earlier.id);
+            Cell {
+                class: "long-note",
+                ..cell.linked(link).noted(changes)
+            }
         });
-        let changes = self.baseline.map(|_| match &self.changes[..] {
-            [] => "Same set-up".to_owned(),
-            changes => changes.join("; "),
-        });
-        let measured = Cell::new(self.date().strftime("%-d %b %Y, %R")).linked(format!("/r/{id}"));
+        let measured =
+            Cell::new(self.date().strftime("%-d %b %Y, %R UTC")).linked(format!("/r/{id}"));
         vec![
             measured.exactly("", self.date()).exactly("report", id),
             Cell::time(run.median(&headline)).tagged(tag),
             against.unwrap_or_else(|| Cell::new(Cell::NOTHING)),
-            Cell {
-                class: "prose",
-                ..Cell::maybe(changes)
-            },
             label(Dimension::Card),
             label(Dimension::Driver),
             label(Dimension::Os),

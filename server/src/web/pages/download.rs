@@ -3,44 +3,75 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::body::Body;
-use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::HeaderMap;
+use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, USER_AGENT};
 use axum::response::IntoResponse;
 
 use super::Rendered;
 use crate::downloads::{Downloads, SUMS};
+use crate::web::Site;
 use crate::web::context::{RequestContext, Segment};
 use crate::web::problem::Problem;
-use crate::web::{Site, assets};
 
-const AGENTS: [(&str, &str); 3] = [
-    ("firstcall-x86_64-linux", "Linux or WSL2"),
-    ("firstcall-x86_64-windows.exe", "Windows, in PowerShell"),
-    ("firstcall-aarch64-linux", "Linux on Arm"),
-];
+/// The systems that there is an agent for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::web) enum System {
+    Linux,
+    Windows,
+    LinuxOnArm,
+}
+
+impl System {
+    const ALL: [Self; 3] = [Self::Linux, Self::Windows, Self::LinuxOnArm];
+
+    /// Someone on a Mac or a phone most likely works on a Linux server.
+    pub(in crate::web) fn of_visitor(headers: &HeaderMap) -> Self {
+        let browser = headers.get(USER_AGENT).and_then(|text| text.to_str().ok());
+        match browser.unwrap_or_default() {
+            text if text.contains("Windows") => Self::Windows,
+            text if text.contains("Linux aarch64") && !text.contains("Android") => Self::LinuxOnArm,
+            _ => Self::Linux,
+        }
+    }
+
+    /// The agent's file, and the system in words.
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Linux => ("firstcall-x86_64-linux", "Linux or WSL2"),
+            Self::Windows => ("firstcall-x86_64-windows.exe", "Windows, in PowerShell"),
+            Self::LinuxOnArm => ("firstcall-aarch64-linux", "Linux on Arm"),
+        }
+    }
+}
 
 #[derive(Template)]
 #[template(path = "parts/downloads.html")]
 pub(super) struct Offer<'a> {
-    /// The system, and its command.
-    commands: Vec<(&'static str, String)>,
+    /// The system, its file and its command. The visitor's comes first, if there is a file for it.
+    commands: Vec<(&'static str, &'static str, String)>,
     files: &'a Downloads,
-    script_url: &'static str,
 }
 
 impl HtmlSafe for Offer<'_> {}
 
 impl<'a> Offer<'a> {
     /// `None` on a server without `--downloads`.
-    pub(super) fn of(site: &'a Site) -> Option<Self> {
-        let files = &site.downloads;
-        let command =
-            |(name, system)| Some((system, command(site, name, &files.0.get(name)?.sha256)));
-        let commands = AGENTS.into_iter().filter_map(command).collect();
-        (!files.0.is_empty()).then(|| Self {
-            commands,
-            files,
-            script_url: &assets::SCRIPT_URL,
-        })
+    pub(super) fn of(site: &'a Site, visitor: System) -> Option<Self> {
+        let (files, mut systems) = (&site.downloads, System::ALL);
+        systems.sort_by_key(|system| *system != visitor);
+        let command = |(name, system)| {
+            Some((
+                system,
+                name,
+                command(site, name, &files.0.get(name)?.sha256),
+            ))
+        };
+        let commands = systems
+            .map(System::names)
+            .into_iter()
+            .filter_map(command)
+            .collect();
+        (!files.0.is_empty()).then_some(Self { commands, files })
     }
 }
 

@@ -6,11 +6,13 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Response};
 use firstcall_report::text::excerpt;
 
+use crate::domain::Dimension;
 use crate::picture::Preview;
 use crate::web::context::{PICTURE, RequestContext};
+use crate::web::params::Params;
 use crate::web::parts::Table;
 use crate::web::problem::{Problem, Result};
-use crate::web::{Site, assets};
+use crate::web::{Site, assets, selection};
 
 /// Where Discourse cuts a link's title and its description.
 const TITLE_CHARS: usize = 80;
@@ -23,6 +25,11 @@ pub(super) struct Page {
     pub(super) path: String,
     pub(super) demo: bool,
     pub(super) style_url: &'static str,
+    pub(super) script_url: &'static str,
+    /// What the search box holds.
+    pub(super) searched: String,
+    /// The filters and the metric in force, which the links to the lists keep.
+    pub(super) view: Params,
     /// `None` for a page that is not meant to be linked to or indexed.
     pub(super) unfurl: Option<Unfurl>,
 }
@@ -38,12 +45,15 @@ pub(super) struct Unfurl {
 }
 
 impl Page {
-    pub(super) const SECTIONS: [(&str, &str); 7] = [
+    /// In characters.
+    pub(super) const LONGEST_SEARCH: usize = 4000;
+    pub(super) const SECTIONS: [(&str, &str); 8] = [
         ("/cards", "Cards"),
         ("/drivers", "Drivers"),
         ("/os", "Systems"),
         ("/changes", "Changes"),
         ("/compare", "Compare"),
+        ("/errors", "Errors"),
         ("/causes", "Causes"),
         ("/method", "Method"),
     ];
@@ -64,6 +74,7 @@ impl Page {
         };
         Self {
             unfurl: Some(unfurl),
+            view: selection::view(&context.params),
             ..page
         }
     }
@@ -81,6 +92,9 @@ impl Page {
             path: path.to_owned(),
             demo: site.demo,
             style_url: &assets::STYLE_URL,
+            script_url: &assets::SCRIPT_URL,
+            searched: String::new(),
+            view: Params::default(),
             unfurl: None,
         }
     }
@@ -108,6 +122,21 @@ impl Page {
         self
     }
 
+    /// Names the filters in a link's description and picture, which have no form to show them.
+    pub(super) fn filtered(mut self, filters: &[String]) -> Self {
+        if let Some(unfurl) = self.unfurl.as_mut().filter(|_| !filters.is_empty()) {
+            let notice = format!("Filtered: {}", filters.join(", "));
+            unfurl.description = excerpt(
+                &format!("{notice}. {}", unfurl.description),
+                DESCRIPTION_CHARS,
+            );
+            if let Some(preview) = &mut unfurl.preview {
+                preview.kicker = notice;
+            }
+        }
+        self
+    }
+
     fn fitted(&self, name: &str, headline: &str) -> String {
         /// Enough of a card's name to know it by.
         const SHORTEST_NAME: usize = 24;
@@ -121,6 +150,16 @@ impl Page {
         );
         let headline = excerpt(headline, room - name.chars().count());
         format!("{prefix}{name}{joint}{headline}")
+    }
+
+    pub(super) fn section_link(&self, section: &str) -> String {
+        let listed = match section {
+            "/cards" => Dimension::Card,
+            "/drivers" => Dimension::Driver,
+            "/os" => Dimension::Os,
+            _ => return section.to_owned(),
+        };
+        self.view.without(listed.name()).link(section)
     }
 
     pub(super) fn is_in(&self, section: &str) -> bool {

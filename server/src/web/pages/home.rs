@@ -1,11 +1,14 @@
 //! What this is, how to take part, and what is new.
 
 use askama::Template;
+use axum::http::HeaderMap;
+use axum::http::header::{USER_AGENT, VARY};
 
-use super::download::Offer;
+use super::download::{Offer, System};
 use super::subject::group_preview;
 use super::{Page, Rendered, View, render};
-use crate::domain::{Dimension, Filter, Group};
+use crate::domain::model::Kind;
+use crate::domain::{Dimension, Filter};
 use crate::picture::Preview;
 use crate::web::context::RequestContext;
 use crate::web::params::Params;
@@ -26,7 +29,9 @@ struct Home<'a> {
     downloads: Option<Offer<'a>>,
     totals: KeyFigures,
     chart: Option<Figure>,
-    changes: Option<Entries>,
+    regressions: Option<Entries>,
+    /// The first analysis is still under way, so an empty list says nothing.
+    is_starting: bool,
     recent: Option<Entries>,
 }
 
@@ -36,16 +41,18 @@ impl View for Home<'_> {
     }
 }
 
-pub(super) async fn show(context: RequestContext) -> Rendered {
+pub(super) async fn show(context: RequestContext, headers: HeaderMap) -> Rendered {
     let (store, filter) = (context.store(), Filter::counted());
     let names = context.names().await?;
     let (wanted, by) = (Wanted::from(&Params::default())?, [Dimension::Card]);
-    let (series, [mut total, cards, drivers, systems]) = context
+    let (series, [mut total, cards]) = context
         .ask(|votes| {
             let votes = votes.select(&filter);
             let series = wanted.resolve(&votes);
-            let splits = [&[][..], &by, &[Dimension::Driver], &[Dimension::Os]];
-            (series.clone(), splits.map(|by| votes.groups(by, &series)))
+            (
+                series.clone(),
+                [&[][..], &by].map(|by| votes.groups(by, &series)),
+            )
         })
         .await?;
     let total = total.pop().map(|all| all.figures);
@@ -55,16 +62,11 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
     if let Some(figures) = &total {
         let title = format!("Typical {}", series.label().to_lowercase());
         totals.extend(KeyFigure::median(title, figures));
-        let listed = |groups: &[Group]| {
-            groups
-                .iter()
-                .filter(|group| names.lists(&group.setup))
-                .count()
-        };
+        let listed = |dimension| names.in_order(dimension).len();
         let counts = [
             ("Cards", cards.len()),
-            ("Drivers", listed(&drivers)),
-            ("Operating systems", listed(&systems)),
+            ("Drivers", listed(Dimension::Driver)),
+            ("Operating systems", listed(Dimension::Os)),
         ];
         totals.extend(counts.map(|(title, count)| KeyFigure {
             title: title.to_owned(),
@@ -74,10 +76,9 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
     }
 
     let knowledge = context.knowledge_if_ready().unwrap_or_default();
-    let news = knowledge
-        .events
-        .iter()
-        .filter(|published| published.event.is_confirmed());
+    let mut regressions: Vec<_> = knowledge.events.iter().collect();
+    regressions.retain(|published| published.event.kind() != Kind::Faster);
+    regressions.sort_by_key(|published| !published.event.is_confirmed());
     let description = "How long CUDA takes to start and to answer, compared by card, driver and operating system.";
     let page = Page::new(&context, "How long does CUDA take to start?", description);
     let preview = match &total {
@@ -99,12 +100,15 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
     let view = Home {
         page: page.pictured(&context, preview, "", description),
         server: &context.app.site.public_url,
-        downloads: Offer::of(&context.app.site),
+        downloads: Offer::of(&context.app.site, System::of_visitor(&headers)),
         totals: KeyFigures { figures: totals },
         chart: cards.leaders(&context, &series, CARDS),
-        changes: events::list(news.take(ENTRIES), &names),
+        regressions: events::list(regressions.into_iter().take(ENTRIES), &names),
+        is_starting: context.knowledge_if_ready().is_none(),
         recent: Entries::of_reports(&store.recent(None, RECENT_READ).await?, &names)
             .map(|recent| recent.first(ENTRIES)),
     };
-    render(&context, view).await
+    let mut response = render(&context, view).await?;
+    response.headers_mut().append(VARY, USER_AGENT.into());
+    Ok(response)
 }

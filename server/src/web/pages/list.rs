@@ -1,32 +1,25 @@
-//! All cards, all drivers or all systems, and the search among them.
-
-use std::collections::BTreeMap;
+//! All cards, all drivers or all systems.
 
 use askama::Template;
+use axum::response::{IntoResponse, Redirect};
 
+use super::subject::group_preview;
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::domain::Group;
-use crate::domain::grouping::Query;
-use crate::domain::{Dimension, Figures, Filter, Name, Names};
+use crate::domain::{Dimension, Filter, search};
 use crate::web::context::RequestContext;
-use crate::web::parts::{
-    Controls, Entries, Figure, Item, Listing, Pager, Select, Table, Tag, overview, page_of,
-};
+use crate::web::params::Params;
+use crate::web::parts::{Controls, Figure, Listing, Pager, Select, Table, overview};
 use crate::web::selection::{self, Wanted};
 use crate::web::words;
 
-const MOST_MATCHES: usize = 12;
 const MOST_FAMILIES: usize = 16;
 
 #[derive(Template)]
 #[template(path = "list.html")]
-struct List<'a> {
+struct List {
     page: Page,
-    noun: String,
     /// Why the groups differ in more than their name.
     caveat: Option<&'static str>,
-    query: &'a str,
-    matches: Option<Entries>,
     controls: Option<Controls>,
     chart: Option<Figure>,
     table: Option<Table>,
@@ -37,7 +30,7 @@ struct List<'a> {
     failures: Option<Table>,
 }
 
-impl View for List<'_> {
+impl View for List {
     fn page(&self) -> &Page {
         &self.page
     }
@@ -87,15 +80,18 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
         })
         .await?;
 
-    let found = search(&names, dimension, query);
+    let found = search::scored(query, dimension, &names);
     if !query.is_empty() {
+        if found.is_empty() && params.get("csv").is_none() && !context.wants_picture {
+            let everywhere = Params::default().with("q", query).link("/search");
+            return Ok(Redirect::to(&everywhere).into_response());
+        }
         groups.retain(|group| {
             found
                 .iter()
-                .any(|name| group.setup.get(name.dimension) == Some(&name.key))
+                .any(|(_, name)| group.setup.get(dimension) == Some(&name.key))
         });
     }
-    let matches = matches(&found, &groups, split.is_none());
     let listing = Listing::new(&by, groups, &names);
     let (chart, table, pager) = listing.page(&context, &series)?;
 
@@ -117,7 +113,6 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
                 .await?
                 .unwrap_or_default(),
         ),
-        None if !query.is_empty() && found.is_empty() => format!("Nothing here matches “{query}”."),
         None if !query.is_empty() => {
             format!("{} for “{query}”.", words::count(found.len(), "result"))
         }
@@ -131,12 +126,13 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
     let controls = Controls::new(&context, main)
         .keeping(&context, &["q", "sort", "order"])
         .with_filters(&context, &names, None);
+    let filters = selection::in_words(&filter, None, &names);
+    let preview = group_preview("All reports", title, &series, total, listing.bars());
     let view = List {
-        page: Page::new(&context, title, lede),
-        noun: dimension.noun(),
+        page: Page::new(&context, title, &lede)
+            .pictured(&context, preview, "", &lede)
+            .filtered(&filters),
         caveat: caveat.filter(|_| filter.setup.get(Dimension::Card).is_none() && listing.len() > 1),
-        query,
-        matches,
         controls: (!names.in_order(dimension).is_empty()).then_some(controls),
         chart,
         table,
@@ -146,58 +142,4 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
         failures: total.and_then(|figures| overview::failures(&series, figures)),
     };
     render(&context, view).await
-}
-
-/// Closest first. The box on the home page leads to the cards, so it finds drivers and systems too.
-fn search<'a>(names: &'a Names, dimension: Dimension, typed: &str) -> Vec<&'a Name> {
-    if typed.is_empty() {
-        return Vec::new();
-    }
-    let within = |dimension: Dimension| {
-        // Pages call a branch R580.
-        let branch = typed
-            .strip_prefix(['r', 'R'])
-            .filter(|_| dimension == Dimension::Driver);
-        let query = branch.map_or_else(|| Query::parse(typed), Query::parse);
-        let names = names.in_order(dimension).into_iter();
-        let mut found: Vec<_> = names
-            .filter_map(|name| Some((name.distance(&query)?, name)))
-            .collect();
-        found.sort_by_key(|(distance, _)| *distance);
-        found.into_iter().map(|(_, name)| name).collect::<Vec<_>>()
-    };
-    let mut places = [dimension, Dimension::Card, Dimension::Driver, Dimension::Os]
-        .into_iter()
-        .map(within);
-    places.find(|found| !found.is_empty()).unwrap_or_default()
-}
-
-fn matches(found: &[&Name], groups: &[Group], unsplit: bool) -> Option<Entries> {
-    let dimension = found.first()?.dimension;
-    let keyed = groups
-        .iter()
-        .filter(|_| unsplit)
-        .filter_map(|group| Some((group.setup.get(dimension)?, &group.figures)));
-    let figures: BTreeMap<&str, &Figures> = keyed.collect();
-    Entries::new(found.iter().take(MOST_MATCHES).filter_map(|name| {
-        let figures = figures.get(name.key.as_str()).copied();
-        let backing = figures.map(|figures| match figures.quartiles {
-            Some(_) => words::backing(figures),
-            None => "every run failed".to_owned(),
-        });
-        let notes = [Some(name.detail.clone()), backing].into_iter().flatten();
-        Some(Item {
-            title: words::capitalised(&name.phrase()),
-            link: page_of(dimension, &name.key)?,
-            note: notes
-                .filter(|note| !note.is_empty())
-                .collect::<Vec<_>>()
-                .join(" · "),
-            value: figures
-                .and_then(Figures::median)
-                .map(|median| median.to_string())
-                .unwrap_or_default(),
-            tag: figures.and_then(Tag::provisional),
-        })
-    }))
 }

@@ -12,10 +12,13 @@ mod event;
 mod feed;
 mod frame;
 mod home;
+mod known_errors;
 mod list;
 mod method;
 mod privacy;
 mod report;
+mod search;
+mod sitemap;
 mod subject;
 mod upload;
 
@@ -25,6 +28,7 @@ use axum::routing::get;
 use super::App;
 use super::context::{PICTURE, RequestContext, Segment};
 use crate::domain::Dimension::{Card, Driver, Os};
+pub(super) use download::System;
 use frame::{NamedTable, Page, Rendered, View, html, render};
 
 pub(super) fn routes() -> Router<App> {
@@ -38,6 +42,11 @@ pub(super) fn routes() -> Router<App> {
         .route("/changes.atom", get(feed::show))
         .route("/causes", get(causes::index))
         .route("/causes/{id}", get(causes::show))
+        .route("/errors", get(known_errors::index))
+        .route("/errors/{slug}", get(known_errors::show))
+        .route("/search", get(search::show))
+        .route("/sitemap.xml", get(sitemap::show))
+        .route("/robots.txt", get(sitemap::robots))
         .route("/download/{name}", get(download::file))
         .route("/method", get(method::show))
         .route("/privacy", get(privacy::show))
@@ -55,10 +64,10 @@ pub(super) fn routes() -> Router<App> {
         ("/drivers", "/drivers/{driver}", Driver),
         ("/os", "/os/{os}", Os),
     ] {
-        router = router.route(
+        pictured.push((
             list,
             get(move |context: RequestContext| list::show(context, dimension)),
-        );
+        ));
         let show = move |context: RequestContext, Segment(key): Segment| {
             subject::show(context, dimension, key)
         };

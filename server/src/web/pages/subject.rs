@@ -14,7 +14,6 @@ use crate::domain::{Dimension, Figures, Name, Series};
 use crate::domain::{Filter, Names};
 use crate::picture::{Bar, Preview};
 use crate::web::context::RequestContext;
-use crate::web::params::Params;
 use crate::web::parts::advice::AdviceBox;
 use crate::web::parts::{
     Controls, Entries, Figure, KeyFigure, KeyFigures, Listing, Pager, Select, Table, events,
@@ -35,6 +34,7 @@ struct Subject {
     compare: String,
     key_figures: KeyFigures,
     controls: Controls,
+    split: Controls,
     advice: Option<AdviceBox>,
     changes: Option<Entries>,
     drivers: Option<AcrossDrivers>,
@@ -111,10 +111,10 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
         drivers = AcrossDrivers::load(&context, &filter, &series, &names).await?;
         recent = Entries::of_reports(&store.recent(Some(&name.key), RECENT).await?, &names);
     }
-    let main = vec![
-        Select::series(overview.keys(), Some(&series)),
-        Select::dimensions("by", "Split by", &others, Some(by)),
-    ];
+    let metric = vec![Select::series(overview.keys(), Some(&series))];
+    let controls = Controls::new(&context, metric).keeping(&context, &["by"]);
+    let split = vec![Select::dimensions("by", "Split by", &others, Some(by))];
+    let filters = selection::in_words(&filter, Some(dimension), &names);
     let kicker = [dimension.title(), &name.detail]
         .into_iter()
         .filter(|part| !part.is_empty());
@@ -129,14 +129,17 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
         gap.as_deref().unwrap_or_default()
     );
     let view = Subject {
-        page: page.pictured(&context, preview, &headline, description.trim()),
+        page: page
+            .pictured(&context, preview, &headline, description.trim())
+            .filtered(&filters),
         kicker,
-        compare: Params::default()
+        compare: selection::view(params)
             .with("by", dimension.name())
             .with(dimension.name(), &name.key)
             .link("/compare"),
         key_figures: key_figures(&overview, &series),
-        controls: Controls::new(&context, main).with_filters(&context, &names, Some(dimension)),
+        controls: controls.with_filters(&context, &names, Some(dimension)),
+        split: Controls::new(&context, split).above_listing(&context),
         changes: events::list(changes.into_iter().take(MOST_CHANGES), &names),
         advice: AdviceBox::new(&advice, &names),
         drivers,

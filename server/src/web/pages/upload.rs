@@ -6,6 +6,7 @@ use askama::Template;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect};
+use firstcall_report::SecretKey;
 
 use super::{Page, Rendered, html};
 use crate::web::context::RequestContext;
@@ -13,10 +14,15 @@ use crate::web::problem::{Problem, Result};
 use crate::web::submission::Submission;
 use crate::web::words;
 
+const SENT_A_KEY: &str = "That is your secret key, not a report. Whoever has it can sign and delete \
+    reports as you. It reached this server, which has not kept it. The command “firstcall list” \
+    shows where your reports are.";
+
 #[derive(Template)]
 #[template(path = "upload.html")]
-struct Upload {
+struct Upload<'a> {
     page: Page,
+    server: &'a str,
     refusal: Option<String>,
     /// Given back, so that a refusal loses nothing.
     pasted: String,
@@ -57,7 +63,12 @@ pub(super) async fn take(
     match uploading.await {
         Ok(receipt) => Ok(Redirect::to(&format!("/r/{}", receipt.id)).into_response()),
         Err(problem) => {
-            let refusal = words::capitalised(&problem.detail) + ".";
+            let mut refusal = words::capitalised(&problem.detail) + ".";
+            let is_key = |file: &[u8]| SecretKey::from_jwk(file).is_ok();
+            if form.file.as_deref().is_some_and(is_key) || is_key(form.pasted.as_bytes()) {
+                refusal = SENT_A_KEY.to_owned();
+                form.pasted.clear();
+            }
             Ok(problem.shown_as(form_page(&context, Some(refusal), form.pasted)?))
         }
     }
@@ -67,6 +78,7 @@ fn form_page(context: &RequestContext, refusal: Option<String>, pasted: String) 
     let description = "For a GPU machine with no network: run firstcall there, and bring the signed file that it saves.";
     html(&Upload {
         page: Page::new(context, "Upload a report", description),
+        server: &context.app.site.public_url,
         refusal,
         pasted,
     })

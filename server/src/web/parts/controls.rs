@@ -4,6 +4,7 @@ use askama::Template;
 
 use crate::domain::{Dimension, Names, Series};
 use crate::web::context::RequestContext;
+use crate::web::selection;
 
 /// Anyone can invent a card or a system, so a menu lists this many: those with the most contributors.
 const MOST_KEYS: usize = 350;
@@ -126,8 +127,10 @@ fn keys(dimension: Dimension, names: &Names) -> Vec<(String, String)> {
 #[template(path = "parts/controls.html")]
 pub(in crate::web) struct Controls {
     action: String,
+    /// The form's name for a screen reader, and its button's text.
+    words: [&'static str; 2],
     /// Parameters that the form carries along unseen.
-    kept: Vec<(&'static str, String)>,
+    kept: Vec<(String, String)>,
     main: Vec<Select>,
     filters: Vec<Select>,
     /// Each filter in force, and the link that lifts it.
@@ -138,6 +141,7 @@ impl Controls {
     pub(in crate::web) fn new(context: &RequestContext, main: Vec<Select>) -> Self {
         Self {
             action: context.path.clone(),
+            words: ["Choose what to show", "Show"],
             kept: Vec::new(),
             main,
             filters: Vec::new(),
@@ -150,14 +154,25 @@ impl Controls {
         context: &RequestContext,
         names: &[&'static str],
     ) -> Self {
-        let kept = |&name: &&'static str| Some((name, context.params.get(name)?.to_owned()));
+        let kept =
+            |&name: &&'static str| Some((name.to_owned(), context.params.get(name)?.to_owned()));
         self.kept.extend(names.iter().filter_map(kept));
         self
     }
 
     pub(in crate::web) fn carrying(mut self, name: &'static str, value: &str) -> Self {
-        self.kept.push((name, value.to_owned()));
+        self.kept.push((name.to_owned(), value.to_owned()));
         self
+    }
+
+    /// For a second form, which keeps the page's view and brings the visitor back to its own section.
+    pub(in crate::web) fn above_listing(self, context: &RequestContext) -> Self {
+        Self {
+            action: format!("{}#listing", self.action),
+            words: ["Choose how to split", "Split"],
+            kept: selection::view(&context.params).into_pairs(),
+            ..self
+        }
     }
 
     /// Adds a filter for every dimension but `fixed`, which the page itself decides.

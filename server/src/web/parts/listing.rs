@@ -12,7 +12,7 @@ use crate::picture::{Bar, Preview};
 use crate::web::context::RequestContext;
 use crate::web::params::Params;
 use crate::web::problem::Result;
-use crate::web::words;
+use crate::web::{selection, words};
 
 /// Over all of its pages, and in its CSV.
 const MOST_ROWS: usize = 20_000;
@@ -88,19 +88,7 @@ impl Row {
         let Some(path) = page_of(first.dimension, &first.key) else {
             return context.link(&self.names.iter().fold(context.params.without("by"), narrow));
         };
-        let of_this_page = [
-            "by",
-            "split",
-            "sort",
-            "order",
-            "page",
-            "q",
-            "metrics",
-            first.dimension.name(),
-        ];
-        let params = of_this_page
-            .iter()
-            .fold(context.params.clone(), |params, name| params.without(name));
+        let params = selection::view(&context.params).without(first.dimension.name());
         let conditions = self.names[1..].iter().chain(subject);
         conditions.fold(params, narrow).link(&path)
     }

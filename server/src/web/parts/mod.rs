@@ -18,7 +18,7 @@ pub(super) use entries::{Entries, Item};
 pub(super) use figure::{Figure, KeyFigure, KeyFigures, spread};
 pub(super) use listing::{Listing, page_of};
 pub(super) use pager::Pager;
-pub(super) use prose::prose;
+pub(super) use prose::{first_sentence, prose};
 pub(super) use table::{Cell, Column, Table, Tag};
 
 use askama::filters::HtmlSafe;

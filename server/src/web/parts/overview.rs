@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use firstcall_report::known_errors::{self, Code};
+
 use super::table::{FIGURE_COLUMNS, figure_row};
 use super::{Cell, Column, Table};
 use crate::domain::{Figures, Series};
@@ -48,7 +50,7 @@ pub(in crate::web) fn metrics(
 pub(in crate::web) fn failures(series: &Series, figures: &Figures) -> Option<Table> {
     let row = |(error, failed): &(String, u64)| {
         vec![
-            Cell::new(words::capitalised(error)),
+            Cell::new(words::capitalised(error)).linked(error_page(error)),
             Cell::share(*failed as f64 / figures.attempts as f64),
             Cell::new(format!(
                 "{} of {}",
@@ -71,4 +73,23 @@ pub(in crate::web) fn failures(series: &Series, figures: &Figures) -> Option<Tab
         ],
         figures.failures.iter().map(row).collect(),
     )
+}
+
+/// `error` is how a vote names a failure. One that has no CUDA code has no page.
+fn error_page(error: &str) -> Option<String> {
+    let code = error
+        .strip_prefix("error ")?
+        .split(' ')
+        .next()?
+        .parse()
+        .ok()?;
+    page_of_error(Code::Cuda(code)).map(|(_, link)| link)
+}
+
+/// The title of an error's page, and its path.
+pub(in crate::web) fn page_of_error(code: Code) -> Option<(String, String)> {
+    let error = known_errors::all()
+        .iter()
+        .find(|error| error.code == Some(code))?;
+    Some((error.title.clone(), format!("/errors/{}", error.slug)))
 }

@@ -16,3 +16,7 @@ pub(in crate::web) fn prose(text: impl AsRef<str>) -> Prose {
         text: text.as_ref().to_owned(),
     }
 }
+
+pub(in crate::web) fn first_sentence(text: &str) -> &str {
+    text.find(". ").map_or(text, |end| &text[..=end])
+}

@@ -3,11 +3,12 @@
 mod cases;
 
 use askama::Template;
-use firstcall_report::diagnosis::{Cause, Fix, causes};
+use firstcall_report::diagnosis::{Cause, Instructions, causes, instructions};
+use firstcall_report::known_errors::{self, KnownError};
 
 use super::{Page, Rendered, html};
 use crate::web::context::{RequestContext, Segment};
-use crate::web::parts::prose;
+use crate::web::parts::{first_sentence, prose};
 use crate::web::problem::Problem;
 use cases::{CASES, Case};
 
@@ -23,7 +24,8 @@ struct Causes {
 struct CausePage {
     page: Page,
     cause: &'static Cause,
-    price: String,
+    instructions: Vec<Instructions>,
+    errors: Vec<&'static KnownError>,
     cases: Vec<&'static Case>,
 }
 
@@ -43,11 +45,11 @@ pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rende
             .iter()
             .filter(|case| case.causes.contains(&cause))
             .collect(),
-        price: Fix::general(cause).caveats(cause),
+        instructions: instructions(cause),
+        errors: known_errors::all()
+            .iter()
+            .filter(|error| error.causes.contains(&cause))
+            .collect(),
         cause,
     })
-}
-
-fn first_sentence(text: &str) -> &str {
-    text.find(". ").map_or(text, |end| &text[..=end])
 }

@@ -117,10 +117,23 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
             &series,
         ),
     };
+    let filters = match kind {
+        Some(by) => selection::in_words(
+            &selection::filter(&params.without(by.name()))?,
+            None,
+            &names,
+        ),
+        None => Vec::new(),
+    };
+    let page = page.filtered(&filters);
     let tab = |(other, title): (Kind, _)| {
         (
             title,
-            format!("/compare?by={}", parameter(other)),
+            selection::view(params)
+                .without(parameter(kind))
+                .without(parameter(other))
+                .with("by", parameter(other))
+                .link("/compare"),
             other == kind,
         )
     };

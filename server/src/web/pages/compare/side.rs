@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use firstcall_report::text::excerpt;
 use firstcall_report::{Measurement, Nanos};
 
+use crate::domain::history::{self, Facts};
 use crate::domain::{Dimension, Figures, Names, Run, Series};
 use crate::web::context::RequestContext;
 use crate::web::parts::page_of;
@@ -17,6 +18,8 @@ pub(super) struct Side {
     pub(super) figures: BTreeMap<Series, Figures>,
     /// For a single report, whose figures are those of its samples.
     pub(super) run: Option<Run>,
+    /// Empty for a group.
+    pub(super) facts: Facts,
 }
 
 impl Side {
@@ -53,11 +56,16 @@ pub(super) async fn group(
     let filter = selection::filter(&context.params.without(dimension.name()))?.with(dimension, key);
     Ok(Side {
         label: words::capitalised(&name.phrase()),
-        link: page_of(dimension, key),
+        link: page_of(dimension, key).map(|path| {
+            selection::view(&context.params)
+                .without(dimension.name())
+                .link(&path)
+        }),
         figures: context
             .ask(|votes| votes.select(&filter).overview())
             .await?,
         run: None,
+        facts: Facts::new(),
     })
 }
 
@@ -86,6 +94,7 @@ pub(super) async fn report(context: &RequestContext, id: &str, index: usize) -> 
             .iter()
             .filter_map(of_samples)
             .collect(),
+        facts: history::facts(stored.signed.report(), &stored.run),
         run: Some(stored.run),
     })
 }

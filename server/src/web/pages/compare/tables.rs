@@ -1,7 +1,8 @@
 //! The sides of a comparison, metric by metric and fact by fact.
 
 use super::side::Side;
-use crate::domain::{Dimension, Series};
+use crate::domain::Series;
+use crate::domain::history::COMPARED;
 use crate::web::parts::{Cell, Column, Table, overview};
 use crate::web::words;
 
@@ -62,25 +63,31 @@ pub(super) fn table(sides: &[Side], with_ratios: bool) -> Option<Table> {
 
 /// Where the set-ups of single reports are not the same.
 pub(super) fn differences(sides: &[Side]) -> Option<Table> {
-    let row = |dimension: Dimension| {
-        let label = |side: &Side| {
-            let names = side
-                .run
+    let card = |side: &Side| Some(side.run.as_ref()?.card_label().to_owned());
+    let fact = |name| {
+        (
+            name,
+            sides
                 .iter()
-                .flat_map(|run| run.names())
-                .filter(|name| name.dimension == dimension);
-            names
-                .map(|name| name.label)
-                .reduce(|all, next| format!("{all}, {next}"))
-        };
-        let labels: Vec<_> = sides.iter().map(label).collect();
-        let differ = labels.iter().any(|label| *label != labels[0]);
-        differ.then(|| {
-            [Cell::new(dimension.title())]
-                .into_iter()
-                .chain(labels.into_iter().map(Cell::maybe))
-                .collect()
-        })
+                .map(|side| side.facts.get(name).cloned())
+                .collect(),
+        )
+    };
+    let library = |side: &Side| {
+        let versions = side.run.as_ref()?.attempts.keys().flatten().cloned();
+        versions.reduce(|all, next| format!("{all}, {next}"))
+    };
+    let of_runs = [
+        ("Card", sides.iter().map(card).collect()),
+        ("Library version", sides.iter().map(library).collect()),
+    ];
+    let all = of_runs.into_iter().chain(COMPARED.map(fact));
+    let row = |(name, values): (&str, Vec<Option<String>>)| {
+        let differs = values.iter().any(|value| *value != values[0]);
+        let cells = [Cell::new(name)]
+            .into_iter()
+            .chain(values.into_iter().map(Cell::maybe));
+        differs.then(|| cells.collect())
     };
     let columns = [Column::text("Fact")]
         .into_iter()
@@ -88,6 +95,6 @@ pub(super) fn differences(sides: &[Side]) -> Option<Table> {
     Table::new(
         "How the set-ups differ",
         columns.collect(),
-        Dimension::ALL.into_iter().filter_map(row).collect(),
+        all.filter_map(row).collect(),
     )
 }

@@ -39,6 +39,8 @@ fn among_peers(context: &RequestContext, run: &Run, peers: &Peers) -> Option<Fig
     );
     let standing = if figures.provisional() {
         "That is provisional.".to_owned()
+    } else if !peers.group.alike {
+        "They have other cards or platforms, so this is no ranking.".to_owned()
     } else {
         format!(
             "{} of them are faster than this one.",

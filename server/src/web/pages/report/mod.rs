@@ -10,13 +10,14 @@ mod wait;
 
 use askama::Template;
 use firstcall_report::catalogue::{FIRST_CALL, FIRST_CALL_IDLE, ROUND_TRIP, SECOND_LAUNCH};
+use firstcall_report::known_errors::Code;
 use firstcall_report::{Report, ReportId};
 
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::domain::Run;
 use crate::web::assessment::Assessment;
 use crate::web::context::{RequestContext, Segment};
-use crate::web::parts::{Entries, Figure, KeyFigure, KeyFigures, Table, events, page_of};
+use crate::web::parts::{Entries, Figure, KeyFigure, KeyFigures, Table, events, overview, page_of};
 use crate::web::words;
 use findings::Findings;
 use share::ShareBox;
@@ -29,7 +30,7 @@ struct ReportPage<'a> {
     id: ReportId,
     run: &'a Run,
     measured_on: String,
-    /// Text and link for the card, the driver, the system and the key.
+    /// Text and link for the card, the driver, the system, any errors and the key.
     groups: Vec<(String, String)>,
     key_figures: KeyFigures,
     wait: Option<wait::WaitSection>,
@@ -70,6 +71,13 @@ pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rende
             page_of(name.dimension, &name.key)?,
         ))
     });
+    let codes = run.failure.iter().flat_map(|failure| {
+        [
+            failure.cuda_error.map(Code::Cuda),
+            failure.nvml_error.map(Code::Nvml),
+        ]
+    });
+    let groups = groups.chain(codes.flatten().filter_map(overview::page_of_error));
     let by_this_key = (
         "Reports by this key".to_owned(),
         format!("/keys/{}", signed.key()),
@@ -88,7 +96,7 @@ pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rende
         page: unfurl::pictured(page, &context, &assessment),
         id: signed.id(),
         run,
-        measured_on: report.measured_at.strftime("%-d %B %Y").to_string(),
+        measured_on: report.measured_at.strftime("%-d %B %Y, %R UTC").to_string(),
         groups: groups.chain([by_this_key]).collect(),
         key_figures: key_figures(report),
         wait: wait::WaitSection::of(&context, report),

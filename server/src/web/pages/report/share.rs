@@ -4,15 +4,14 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use firstcall_report::share::{Markup, snippet};
 
+use crate::web::Site;
 use crate::web::assessment::Assessment;
-use crate::web::{Site, assets};
 
 #[derive(Template)]
 #[template(path = "parts/share.html")]
 pub(super) struct ShareBox {
     link: String,
     snippets: Vec<Snippet>,
-    script_url: &'static str,
 }
 
 impl HtmlSafe for ShareBox {}
@@ -52,7 +51,6 @@ impl ShareBox {
         Self {
             link,
             snippets: snippets.into(),
-            script_url: &assets::SCRIPT_URL,
         }
     }
 }

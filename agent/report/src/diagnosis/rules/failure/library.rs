@@ -153,7 +153,11 @@ pub(super) fn incomplete(cx: &Context) -> Option<Finding> {
 }
 
 pub(super) fn wrong_libcuda(cx: &Context) -> Option<Finding> {
-    let kind = cx.library_kind()?;
+    let Some(kind) = cx.library_kind() else {
+        // With no facts on the library, the two errors make an update likely, and prove nothing.
+        let is_likely = cx.error_is(&MISMATCHES) && is_updated(cx, None);
+        return is_likely.then(|| updated(cx, Status::Suspected));
+    };
     let own = cx.system.libcuda.as_ref()?.version.as_deref();
     let module = cx.system.kernel_module.as_ref().map(|m| m.version.as_str());
     let releases = own

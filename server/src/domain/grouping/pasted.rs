@@ -1,0 +1,129 @@
+//! The card and the driver that a text speaks of. It may be a few typed words, a line of `lspci`
+//! or the head of `nvidia-smi`.
+
+use super::known::{is_card_word, is_known_driver, is_model};
+use super::name::Name;
+use super::{DriverVersion, Generation, generation};
+
+/// After one of these, a number is a card's and not a driver branch.
+const SERIES: [&str; 6] = ["geforce", "gt", "gts", "gtx", "quadro", "rtx"];
+/// Words of product names that people and tools add to any card.
+const FILLERS: [&str; 7] = [
+    "desktop", "edition", "founders", "gpu", "on", "server", "with",
+];
+/// In a longer text, a number alone is taken for neither a card nor a branch.
+const FEW_WORDS: usize = 8;
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Mentions {
+    /// The words of a card's name, in lower case.
+    pub(crate) card: Option<String>,
+    /// That of `card` if it is a product that we know, or else that of a PCI device id.
+    pub(crate) generation: Option<Generation>,
+    pub(crate) driver: Option<DriverVersion>,
+    /// Only where there is no whole version.
+    pub(crate) branch: Option<u32>,
+}
+
+impl Mentions {
+    pub(crate) fn of(text: &str) -> Self {
+        let text = text.to_lowercase();
+        // Under WSL, nvidia-smi first prints a version of its own.
+        let labelled = text.split_once("driver version").map(|(_, rest)| rest);
+        let driver = labelled.and_then(driver_in).or_else(|| driver_in(&text));
+
+        let is_short = text.split_whitespace().count() <= FEW_WORDS;
+        // The revision in a line of lspci would pass for a card, as in "(rev a1)".
+        let mut words = words(&text.replace("(rev ", "(rev"));
+        // So would a performance state of nvidia-smi, such as P8.
+        words.retain(|word| is_short || !matches!(word.as_bytes(), [b'p', b'0'..=b'9']));
+        let branch = (is_short && driver.is_none()).then(|| take_branch(&mut words));
+        let runs = words
+            .split(|word| !is_name_word(word))
+            .map(|run| run.join(" "));
+        let runs: Vec<_> = runs.collect();
+        let known = runs.iter().find_map(|run| Some((run, generation_of(run)?)));
+        let has_number =
+            |run: &&String| run.split(' ').any(|word| is_model(word) && word.len() > 2);
+        let device = device_in(&text).and_then(Generation::of_device);
+        let numbered = runs
+            .iter()
+            .find(has_number)
+            .filter(|_| is_short && device.is_none());
+        Self {
+            card: known.map(|(run, _)| run).or(numbered).cloned(),
+            generation: known.map(|(_, generation)| generation).or(device),
+            driver,
+            branch: branch.flatten(),
+        }
+    }
+}
+
+fn driver_in(text: &str) -> Option<DriverVersion> {
+    let numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+    let mut versions = numbers.filter_map(|number| DriverVersion::parse(number.trim_matches('.')));
+    versions.find(|version| is_known_driver(*version))
+}
+
+/// As `lspci` prints a device that it has no name for, or with `-nn`.
+fn device_in(text: &str) -> Option<u16> {
+    let (_, rest) =
+        (text.split_once("10de:")).or_else(|| text.split_once("corporation device "))?;
+    u16::from_str_radix(rest.get(..4)?, 16).ok()
+}
+
+/// Punctuation that ends a name becomes the word `|`.
+fn words(text: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (index, part) in text.split('[').enumerate() {
+        // lspci names the chip before the product, as in "GH100 [H100 PCIe]".
+        if index > 0 && spaced.contains("corporation") {
+            spaced.truncate(spaced.trim_end().rfind(' ').unwrap_or(0));
+        }
+        spaced += " | ";
+        spaced += &part.replace(['|', ']', ':', ';', ',', '/', '"', '\''], " | ");
+    }
+    for word in ["rtx", "gtx", "super"] {
+        spaced = spaced.replace(word, &format!(" {word} "));
+    }
+    let words = spaced.split(|c: char| c.is_whitespace() || "-_()".contains(c));
+    let words = words.flat_map(|word| {
+        let word = word.trim_end_matches(['.', '?', '!']);
+        let number = word.strip_suffix("ti").filter(|number| is_model(number));
+        number.map_or([word, ""], |number| [number, "ti"])
+    });
+    words
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+fn is_name_word(word: &str) -> bool {
+    is_card_word(word) && !FILLERS.contains(&word)
+}
+
+/// Removes the last word such as `570` or `r570` that is no part of a card's name.
+fn take_branch(words: &mut [String]) -> Option<u32> {
+    (0..words.len()).rev().find_map(|at| {
+        let number = words[at].trim_start_matches('r');
+        let version =
+            DriverVersion::parse(&format!("{number}.00")).filter(|_| number.len() == 3)?;
+        let before = at
+            .checked_sub(1)
+            .map_or("", |before| words[before].as_str());
+        let is_a_cards =
+            SERIES.contains(&before) || is_model(&format!("{before}1")) && before.len() == 1;
+        (is_known_driver(version) && !is_a_cards).then(|| {
+            "|".clone_into(&mut words[at]);
+            version.branch()
+        })
+    })
+}
+
+/// People leave out the series, as in "4090".
+fn generation_of(name: &str) -> Option<Generation> {
+    let of = |name: &str| generation::of(None, None, &Name::parse(name));
+    let number = name.split(' ').next().unwrap_or_default();
+    let is_geforce = number.len() == 4 && number.ends_with('0') && number.parse::<u16>().is_ok();
+    of(name).or_else(|| of(&format!("rtx {name}")).filter(|_| is_geforce))
+}

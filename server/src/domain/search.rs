@@ -1,0 +1,244 @@
+//! What a text in the search box asks for.
+
+use firstcall_report::diagnosis::{Cause, causes};
+use firstcall_report::known_errors::{self, KnownError};
+
+use super::Dimension::{self, Branch, Card, Driver, Os};
+use super::grouping::{DriverVersion, Mentions, Query};
+use super::{Name, Names};
+
+/// Of each kind, in one answer.
+const MOST_MATCHES: usize = 12;
+const MOST_NEAREST: usize = 4;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Answer<'a> {
+    Error(&'static KnownError),
+    Cause(&'static Cause),
+    /// A card, driver, branch or system that has reports.
+    Name(&'a Name),
+    /// A card with a driver or a branch.
+    Both(&'a Name, &'a Name),
+}
+
+/// Something that exists, but that no report here has.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Unmeasured {
+    Card(String),
+    /// The text has only a PCI device id, which tells the generation and no more.
+    Device(String),
+    Driver(DriverVersion),
+    Branch(u32),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Results<'a> {
+    /// The best first. They include the nearest to what is unmeasured.
+    pub(crate) answers: Vec<Answer<'a>>,
+    pub(crate) unmeasured: Vec<Unmeasured>,
+    /// The first answer is plainly the one that was asked for.
+    pub(crate) is_clear: bool,
+}
+
+/// The names that stand for one part of a text.
+#[derive(Default)]
+struct Part<'a> {
+    names: Vec<&'a Name>,
+    is_clear: bool,
+    unmeasured: Option<Unmeasured>,
+}
+
+pub(crate) fn search<'a>(text: &str, names: &'a Names) -> Results<'a> {
+    let errors = known_errors::recognise(text).into_iter().take(MOST_MATCHES);
+    let mut answers: Vec<_> = errors.map(Answer::Error).collect();
+    let is_a_number = text.trim().parse::<u32>().is_ok();
+    // An error's message may name a card or a driver too, but the error is the question.
+    if !answers.is_empty() && !is_a_number {
+        return Results {
+            is_clear: answers.len() == 1,
+            answers,
+            unmeasured: Vec::new(),
+        };
+    }
+    let mentions = Mentions::of(text);
+    let (mut card, mut driver) = (card(text, &mentions, names), driver(&mentions, names));
+    if is_a_number && !answers.is_empty() {
+        // So "100" is an error or an A100, but no driver that nobody has measured.
+        for part in [&mut card, &mut driver] {
+            if part.unmeasured.is_some() {
+                *part = Part::default();
+            }
+        }
+    }
+    let parts = [&driver, &card]
+        .into_iter()
+        .filter(|part| !part.names.is_empty());
+    let mut is_clear = answers.is_empty() && parts.clone().all(|part| part.is_clear);
+    let is_pair = (mentions.card.is_some(), parts.count()) == (true, 2);
+    if is_pair && driver.is_clear {
+        let both = card
+            .names
+            .iter()
+            .map(|card| Answer::Both(card, driver.names[0]));
+        answers.extend(both.filter(|_| card.unmeasured.is_none()));
+    }
+    // "570" is a branch and a GTX 570.
+    is_clear &= is_pair || driver.names.is_empty() || card.names.is_empty();
+    answers.extend(driver.names.into_iter().chain(card.names).map(Answer::Name));
+    let unmeasured: Vec<_> = card
+        .unmeasured
+        .into_iter()
+        .chain(driver.unmeasured)
+        .collect();
+    if answers.is_empty() && unmeasured.is_empty() {
+        let systems = matching(text, Os, names);
+        answers.extend(systems.names.into_iter().map(Answer::Name));
+        answers.extend(causes_named(text).into_iter().map(Answer::Cause));
+        is_clear = systems.is_clear;
+    }
+    Results {
+        is_clear: unmeasured.is_empty() && (is_clear || answers.len() == 1),
+        answers,
+        unmeasured,
+    }
+}
+
+/// The listed names that fit `text`, each with its score. The closest come first.
+pub(crate) fn scored<'a>(
+    text: &str,
+    dimension: Dimension,
+    names: &'a Names,
+) -> Vec<(u32, &'a Name)> {
+    let query = Query::parse(text);
+    let all = names.in_order(dimension).into_iter();
+    let mut found: Vec<_> = all
+        .filter_map(|name| Some((name.distance(&query)?, name)))
+        .collect();
+    found.sort_by_key(|(score, _)| *score);
+    found
+}
+
+fn matching<'a>(text: &str, dimension: Dimension, names: &'a Names) -> Part<'a> {
+    let found = scored(text, dimension, names);
+    let is_clear = match found[..] {
+        [(0, _), (1.., _), ..] => true,
+        [(best, _), (next, _), ..] => best < Query::EXACT && next >= Query::EXACT,
+        [(only, _)] => only < Query::EXACT,
+        [] => false,
+    };
+    Part {
+        names: found
+            .into_iter()
+            .take(MOST_MATCHES)
+            .map(|(_, name)| name)
+            .collect(),
+        is_clear,
+        unmeasured: None,
+    }
+}
+
+fn card<'a>(text: &str, mentions: &Mentions, names: &'a Names) -> Part<'a> {
+    let whole = matching(text, Card, names);
+    let typed = mentions.card.as_deref();
+    let mut part = match typed {
+        Some(typed) if whole.names.is_empty() => matching(typed, Card, names),
+        _ => whole,
+    };
+    let is_exact = |name: &&Name| {
+        let score = |text| name.distance(&Query::parse(text));
+        [text]
+            .into_iter()
+            .chain(typed)
+            .filter_map(score)
+            .any(|score| score < Query::EXACT)
+    };
+    // A word such as "ada" asks for all such cards, and not for one that is missing.
+    let is_one_product = typed.is_none_or(|typed| typed.contains(|c: char| c.is_ascii_digit()));
+    let Some(generation) = mentions
+        .generation
+        .filter(|_| is_one_product && !part.names.iter().any(is_exact))
+    else {
+        return part;
+    };
+    let generation = generation.label();
+    let number = |name: &str| {
+        name.split(|c: char| !c.is_ascii_digit())
+            .find_map(|digits| digits.parse::<u32>().ok())
+    };
+    let wanted = typed.and_then(number).unwrap_or_default();
+    let mut others = names.in_order(Card);
+    others.retain(|name| !part.names.contains(name));
+    others.sort_by_cached_key(|name| {
+        let distance = number(&name.label).map_or(u32::MAX, |number| number.abs_diff(wanted));
+        (!name.detail.starts_with(&generation), distance)
+    });
+    part.names.extend(others);
+    part.names.truncate(MOST_NEAREST);
+    part.unmeasured = Some(match typed {
+        Some(typed) => Unmeasured::Card(typed.to_uppercase()),
+        None => Unmeasured::Device(generation),
+    });
+    part
+}
+
+fn driver<'a>(mentions: &Mentions, names: &'a Names) -> Part<'a> {
+    let (dimension, key, unmeasured) = match (mentions.driver, mentions.branch) {
+        (Some(driver), _) => (Driver, driver.to_string(), Unmeasured::Driver(driver)),
+        (None, Some(branch)) => (Branch, branch.to_string(), Unmeasured::Branch(branch)),
+        (None, None) => return Part::default(),
+    };
+    let all = names.in_order(dimension);
+    if let Some(name) = all.iter().find(|name| name.key == key) {
+        return Part {
+            names: vec![name],
+            is_clear: true,
+            unmeasured: None,
+        };
+    }
+    // People leave out the last number, as nvidia-smi itself does in its error messages.
+    let longer = all
+        .iter()
+        .filter(|name| name.key.starts_with(&format!("{key}.")));
+    let longer: Vec<_> = longer.copied().take(MOST_MATCHES).collect();
+    if !longer.is_empty() {
+        return Part {
+            is_clear: longer.len() == 1,
+            names: longer,
+            unmeasured: None,
+        };
+    }
+    let wanted = names.get(dimension, &key).order();
+    let (older, newer) = all.split_at(all.partition_point(|name| name.order() < wanted));
+    let major = |key: &str| {
+        key.split('.')
+            .next()
+            .and_then(|major| major.parse::<u32>().ok())
+            .unwrap_or_default()
+    };
+    let around = |step| [older.iter().nth_back(step), newer.get(step)];
+    let mut nearest: Vec<_> = (0..MOST_NEAREST / 2)
+        .flat_map(around)
+        .flatten()
+        .copied()
+        .collect();
+    nearest.sort_by_key(|name| major(&name.key).abs_diff(major(&key)));
+    Part {
+        names: nearest,
+        is_clear: false,
+        unmeasured: Some(unmeasured),
+    }
+}
+
+/// Those with the words in their name, or failing that in their description.
+fn causes_named(text: &str) -> Vec<&'static Cause> {
+    let query = Query::parse(text);
+    let by = |words: fn(&Cause) -> String| -> Vec<_> {
+        let found = causes::all().filter(|cause| query.score(&words(cause)).is_some());
+        found.take(MOST_MATCHES).collect()
+    };
+    let named = by(|cause| format!("{} {}", cause.name, cause.id));
+    match named.is_empty() {
+        true => by(|cause| format!("{} {}", cause.mechanism, cause.fix)),
+        false => named,
+    }
+}

@@ -1,0 +1,158 @@
+//! A page for each error that CUDA, NVML and the frameworks print.
+
+use askama::Template;
+use firstcall_report::diagnosis::{Cause, Instructions, instructions};
+use firstcall_report::known_errors::{self, Code, KnownError};
+use firstcall_report::text::excerpt;
+
+use super::{NamedTable, Page, Rendered, View, html, render};
+use crate::domain::occurrence::{Occurrence, Rate};
+use crate::web::context::{RequestContext, Segment};
+use crate::web::parts::{Cell, Column, Table, page_of, prose};
+use crate::web::problem::Problem;
+use crate::web::words;
+
+#[derive(Template)]
+#[template(path = "errors.html")]
+struct Errors {
+    page: Page,
+    groups: [(&'static str, Vec<&'static KnownError>); 4],
+}
+
+#[derive(Template)]
+#[template(path = "known_error.html")]
+struct ErrorPage {
+    page: Page,
+    error: &'static KnownError,
+    /// What the order of the causes rests on.
+    evidence: String,
+    causes: Vec<LikelyCause>,
+    drivers: Option<Table>,
+    cards: Option<Table>,
+}
+
+struct LikelyCause {
+    cause: &'static Cause,
+    /// Such as "3 of 4 here". Empty where no report shows it.
+    share: String,
+    /// For the first platform that it has any for.
+    check: Option<Instructions>,
+}
+
+impl View for ErrorPage {
+    fn page(&self) -> &Page {
+        &self.page
+    }
+
+    fn tables(&mut self) -> Vec<NamedTable<'_>> {
+        vec![("drivers", &mut self.drivers), ("cards", &mut self.cards)]
+    }
+}
+
+pub(super) async fn index(context: RequestContext) -> Rendered {
+    let group = |error: &KnownError| match (error.code, error.causes.is_empty()) {
+        (Some(Code::Cuda(_)), false) => 0,
+        (None, _) => 1,
+        (Some(Code::Nvml(_)), _) => 2,
+        (Some(Code::Cuda(_)), true) => 3,
+    };
+    let titles = [
+        "CUDA errors with known causes",
+        "Messages without a code",
+        "NVML and nvidia-smi",
+        "Other CUDA errors",
+    ];
+    let groups = std::array::from_fn(|index| {
+        let all = known_errors::all().iter();
+        (
+            titles[index],
+            all.filter(|error| group(error) == index).collect(),
+        )
+    });
+    let description = "What each error of CUDA and NVML means, what causes it, and how to tell the causes apart. Paste yours into the search box.";
+    html(&Errors {
+        page: Page::new(&context, "CUDA and NVML errors", description),
+        groups,
+    })
+}
+
+pub(super) async fn show(context: RequestContext, Segment(slug): Segment) -> Rendered {
+    let error = known_errors::all().iter().find(|error| error.slug == slug);
+    let error = error.ok_or_else(|| Problem::not_found("no error has that name"))?;
+    let names = context.names().await?;
+    let seen = context
+        .ask(|votes| Occurrence::of(error, votes, &names))
+        .await?;
+    let cause = |&(cause, count): &(&'static Cause, u64)| LikelyCause {
+        cause,
+        share: match count {
+            0 => String::new(),
+            _ => format!(
+                "{} of {} here",
+                words::number(count),
+                words::number(seen.failed.max(count))
+            ),
+        },
+        check: first_check(cause),
+    };
+    let view = ErrorPage {
+        page: Page::new(
+            &context,
+            &error.title,
+            excerpt(&error.meaning.replace('`', ""), 400),
+        ),
+        error,
+        evidence: evidence(&seen),
+        causes: seen.causes.iter().map(cause).collect(),
+        drivers: rates("Driver", &seen.drivers),
+        cards: rates("Card", &seen.cards),
+    };
+    render(&context, view).await
+}
+
+/// The fixes differ between distributions far more often than the checks do.
+fn first_check(cause: &'static Cause) -> Option<Instructions> {
+    let all = instructions(cause);
+    let mut first = all.first()?.clone();
+    let fits_all = |other: &Instructions| {
+        other.platforms.contains(&"Other Linux") && other.check == first.check
+    };
+    if all.iter().any(fits_all) {
+        first.platforms = vec!["Linux"];
+    }
+    Some(first)
+}
+
+fn evidence(seen: &Occurrence) -> String {
+    let contributors = |count: u64| words::count(count as usize, "contributor");
+    match (seen.failed, seen.unexplained) {
+        (0, _) if seen.causes.len() < 2 => "No report here counts towards this error yet.".to_owned(),
+        (0, _) => "No report here counts towards this error yet, so the order of the causes is only our guess.".to_owned(),
+        (failed, 0) => format!("CUDA failed to start with this error for {} here. The commonest cause among them comes first.", contributors(failed)),
+        (failed, unexplained) => format!(
+            "CUDA failed to start with this error for {} here. The commonest cause among them comes first. For {} the cause is unknown.",
+            contributors(failed),
+            words::number(unexplained),
+        ),
+    }
+}
+
+fn rates(title: &str, all: &[Rate]) -> Option<Table> {
+    let row = |Rate { name, failed, all }: &Rate| {
+        vec![
+            Cell::new(&name.label).linked(page_of(name.dimension, &name.key)),
+            Cell::count(Some(*failed)),
+            Cell::count(Some(*all)),
+            Cell::share(*failed as f64 / *all as f64),
+        ]
+    };
+    let numbers = ["With this error", "All contributors", "Share"].map(Column::number);
+    Table::new(
+        format!(
+            "The {}s on which most contributors met it",
+            title.to_lowercase()
+        ),
+        [Column::text(title)].into_iter().chain(numbers).collect(),
+        all.iter().map(row).collect(),
+    )
+}

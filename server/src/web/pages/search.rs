@@ -1,0 +1,140 @@
+//! The search box's answer: the page itself where one is clear, and otherwise the best ones.
+
+use askama::Template;
+use axum::extract::{RawQuery, State};
+use axum::response::{IntoResponse, Redirect};
+use firstcall_report::ReportId;
+use firstcall_report::text::is_control;
+
+use super::{Page, Rendered, html};
+use crate::domain::search::{Answer, Results, Unmeasured, search};
+use crate::domain::{Dimension, Name, Names, VoteTable};
+use crate::web::parts::advice::AdviceBox;
+use crate::web::parts::{Entries, Item, first_sentence, page_of};
+use crate::web::problem::Problem;
+use crate::web::{App, words};
+
+#[derive(Template)]
+#[template(path = "search.html")]
+struct Search {
+    page: Page,
+    advice: Option<AdviceBox>,
+    heading: &'static str,
+    answers: Option<Entries>,
+}
+
+/// It reads the query itself, since a pasted text is longer than other parameters, and has lines.
+pub(super) async fn show(State(app): State<App>, RawQuery(query): RawQuery) -> Rendered {
+    let query = query.unwrap_or_default();
+    let typed = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "q");
+    let typed = typed.unwrap_or_default().1.replace(is_control, " ");
+    if typed.chars().count() > Page::LONGEST_SEARCH {
+        return Err(Problem::bad_query(format!(
+            "a search takes up to {} characters; paste the lines with the error",
+            Page::LONGEST_SEARCH
+        )));
+    }
+    let typed = typed.trim();
+    let last_part = typed
+        .rsplit("/r/")
+        .next()
+        .and_then(|id| id.split(['/', '?', '#']).next());
+    if let Some(Ok(id)) = last_part.map(str::parse::<ReportId>)
+        && app.store.report(id).await?.is_some()
+    {
+        return Ok(Redirect::to(&format!("/r/{id}")).into_response());
+    }
+    let names = app.summaries.ask(VoteTable::names).await?;
+    let results = tokio::task::block_in_place(|| search(typed, &names));
+    let items: Vec<_> = results.answers.iter().map(item).collect();
+    if let Some(first) = items.first().filter(|_| results.is_clear) {
+        return Ok(Redirect::to(&first.link).into_response());
+    }
+    let page = Page::private(&app.site, "/search", "Search", lede(typed, &results));
+    html(&Search {
+        page: Page {
+            searched: typed.to_owned(),
+            ..page
+        },
+        advice: advice(&app, &results, &names),
+        heading: match results.unmeasured.is_empty() {
+            true => "Best matches",
+            false => "The nearest with reports",
+        },
+        answers: Entries::new(items),
+    })
+}
+
+fn lede(typed: &str, results: &Results<'_>) -> String {
+    let sentence = |unmeasured: &Unmeasured| match unmeasured {
+        Unmeasured::Card(name) => format!("There are no reports yet for the card “{name}”."),
+        Unmeasured::Device(generation) => format!(
+            "That text has a PCI id and no name. The card is of the {generation} generation, and \
+             nvidia-smi -L prints its name."
+        ),
+        Unmeasured::Driver(driver) => format!("There are no reports yet for driver {driver}."),
+        Unmeasured::Branch(branch) => {
+            format!("There are no reports yet for a driver of branch R{branch}.")
+        }
+    };
+    match (&results.unmeasured[..], results.answers.len()) {
+        _ if typed.is_empty() => "Type a card or a driver, or paste an error.".to_owned(),
+        ([], 0) => "Nothing here matches that.".to_owned(),
+        ([], count) => format!("{} may fit.", words::count(count, "page")),
+        (unmeasured, _) => unmeasured
+            .iter()
+            .map(sentence)
+            .collect::<Vec<_>>()
+            .join(" "),
+    }
+}
+
+/// A driver that nobody has measured may still lie within a known regression.
+fn advice(app: &App, results: &Results<'_>, names: &Names) -> Option<AdviceBox> {
+    let Some(&Unmeasured::Driver(driver)) = results.unmeasured.last() else {
+        return None;
+    };
+    let (knowledge, anywhere) = (app.summaries.knowledge()?, Default::default());
+    let platforms = names.in_order(Dimension::Platform).into_iter();
+    let all = platforms.map(|platform| knowledge.advise(driver, &platform.key, &anywhere));
+    let warnings: Vec<_> = all
+        .filter(|advice| advice.reason.finding().is_some())
+        .collect();
+    AdviceBox::new(&warnings, names)
+}
+
+fn item(answer: &Answer<'_>) -> Item {
+    let filter = |name: &Name| format!("?{}={}", name.dimension.name(), name.key);
+    let page = |name: &Name| {
+        page_of(name.dimension, &name.key).unwrap_or_else(|| format!("/drivers{}", filter(name)))
+    };
+    let (title, link, note) = match *answer {
+        Answer::Error(error) => (
+            error.title.clone(),
+            format!("/errors/{}", error.slug),
+            first_sentence(error.meaning),
+        ),
+        Answer::Cause(cause) => (
+            cause.name.to_owned(),
+            format!("/causes/{}", cause.id),
+            first_sentence(cause.mechanism),
+        ),
+        Answer::Name(name) => (
+            words::capitalised(&name.phrase()),
+            page(name),
+            name.detail.as_str(),
+        ),
+        Answer::Both(card, driver) => (
+            format!("{} with {}", card.label, driver.phrase()),
+            page(card) + &filter(driver),
+            card.detail.as_str(),
+        ),
+    };
+    Item {
+        title,
+        link,
+        note: note.replace('`', ""),
+        value: String::new(),
+        tag: None,
+    }
+}

@@ -1,0 +1,63 @@
+//! What search engines should read, and what they should leave.
+
+use askama::Template;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use firstcall_report::diagnosis::causes;
+use firstcall_report::known_errors;
+
+use super::{Page, Rendered};
+use crate::domain::Dimension::{Card, Driver, Os};
+use crate::web::context::RequestContext;
+use crate::web::parts::{events, page_of};
+use crate::web::problem::Problem;
+
+/// Of each kind. The protocol allows 50,000 in all.
+const MOST_PAGES: usize = 5_000;
+
+#[derive(Template)]
+#[template(path = "sitemap.xml")]
+struct Sitemap {
+    urls: Vec<String>,
+}
+
+pub(super) async fn show(context: RequestContext) -> Rendered {
+    let (names, knowledge) = (
+        context.names().await?,
+        context.knowledge_if_ready().unwrap_or_default(),
+    );
+    let sections = Page::SECTIONS.map(|(path, _)| path);
+    let fixed = ["/", "/privacy", "/upload"]
+        .into_iter()
+        .chain(sections)
+        .map(str::to_owned);
+    let errors = known_errors::all()
+        .iter()
+        .map(|error| format!("/errors/{}", error.slug));
+    let causes = causes::all().map(|cause| format!("/causes/{}", cause.id));
+    let named = [Card, Driver, Os]
+        .into_iter()
+        .flat_map(|dimension| names.commonest(dimension, MOST_PAGES));
+    let named = named.filter_map(|name| page_of(name.dimension, &name.key));
+    let confirmed = knowledge
+        .events
+        .iter()
+        .filter(|one| one.event.is_confirmed());
+    let regressions = confirmed.take(MOST_PAGES).map(|one| events::link(one.id));
+    let paths = fixed
+        .chain(errors)
+        .chain(causes)
+        .chain(named)
+        .chain(regressions);
+    let urls = paths.map(|path| context.app.site.url(&path)).collect();
+    let xml = Sitemap { urls }.render().map_err(Problem::internal)?;
+    Ok(([(CONTENT_TYPE, "application/xml")], xml).into_response())
+}
+
+/// Crawlers would otherwise download the whole export, and try every filter.
+pub(super) async fn robots(context: RequestContext) -> String {
+    format!(
+        "User-agent: *\nDisallow: /api/\nDisallow: /search\nDisallow: /*csv=\nDisallow: /*sort=\nSitemap: {}\n",
+        context.app.site.url("/sitemap.xml")
+    )
+}
