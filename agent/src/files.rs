@@ -39,27 +39,43 @@ pub(crate) fn refuse_key_file(file: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Fails if `file` holds anything but a report. With its name left out, `explain --report` would
+/// take the next word, which may be the user's script.
+pub(crate) fn refuse_other_content(file: &Path) -> Result<()> {
+    refuse_key_file(file)?;
+    let is_other = |bytes: Vec<u8>| !bytes.is_empty() && SignedReport::read(&bytes).is_err();
+    ensure!(
+        !(file.is_file() && read(file).is_ok_and(is_other)),
+        "{} exists and is not a report; name another file, or remove it",
+        file.display()
+    );
+    Ok(())
+}
+
 pub(crate) fn write_report(file: &Path, signed: &SignedReport) -> Result<()> {
     refuse_key_file(file)?;
     std::fs::write(file, signed.to_json() + "\n")
         .with_context(|| format!("cannot write {}", file.display()))
 }
 
-/// Refuses an `--output` that could never be a file.
+/// Refuses a path for a report that could never be a file.
 pub(crate) fn check_output(file: &Path) -> Result<()> {
     match file
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty())
     {
         _ if file == Path::new("-") => {
-            bail!("--output must name a file; --json prints the payload")
+            bail!("the report needs the name of a file; --json prints the payload")
         }
         _ if file.is_dir() => bail!(
-            "--output must name a file, and {} is a folder",
+            "the report needs the name of a file, and {} is a folder",
             file.display()
         ),
         Some(folder) if !folder.is_dir() => {
-            bail!("--output is in {}, which is not a folder", folder.display())
+            bail!(
+                "the report cannot be saved in {}, which is not a folder",
+                folder.display()
+            )
         }
         _ => refuse_key_file(file),
     }

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use firstcall_report::trace::Until;
 use regex_lite::Regex;
 
 use crate::cli::UploadArgs;
@@ -63,6 +64,14 @@ impl Explain {
         (self.until_first_kernel.then_some(Goal::FirstKernel))
             .or(self.until_line.clone().map(Goal::Line))
             .or(self.until_port.map(Goal::Port))
+    }
+
+    pub(super) fn until(&self) -> Option<Until> {
+        self.goal().map(|goal| match goal {
+            Goal::FirstKernel => Until::FirstKernel,
+            Goal::Line(_) => Until::Line,
+            Goal::Port(_) => Until::Port,
+        })
     }
 }
 

@@ -56,6 +56,9 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
     if others.any(|other| Some(other.identity()) == report_file) {
         bail!(UsageError("--report needs a file of its own".into()));
     }
+    args.report
+        .as_deref()
+        .map_or(Ok(()), files::refuse_other_content)?;
     let delivery = OutputArgs {
         output: args.report.clone(),
         json: false,
@@ -96,12 +99,12 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
         true => experiments::run(&runner, &first, &facts),
         false => Experiments::default(),
     };
-    let missed_goal = args.goal().is_some() && !first.wait.until.is_chosen();
-    if missed_goal {
-        notes.push(
-            "The command ended before the line, port or kernel that was waited for.".to_owned(),
-        );
-    }
+    first.missed_goal = args.until().filter(|_| !first.wait.until.is_chosen());
+    notes.extend(
+        first
+            .missed_goal
+            .map(|goal| format!("The command never {}.", goal.event())),
+    );
     notes.extend(experiments.notes);
     (facts.report.experiments, first.jit_experiment) = (experiments.paired, experiments.jit);
 
@@ -134,18 +137,21 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
     }
     let ending = experiments.interruption.unwrap_or(first.ending);
     let (wait, budget) = (first.wait.ns, args.budget.map(Nanos::from));
-    match budget.filter(|_| ending.is_success()) {
-        Some(budget) if wait > budget => {
-            ui::note(&format!(
-                "The wait of {wait} is over the budget of {budget}."
-            ));
-        }
-        Some(_) if missed_goal => {
-            ui::note("The budget is not met, since the command ended before its goal.")
-        }
-        _ => return Ok(platform::end_as(ending)),
-    }
-    Ok(ExitCode::from(3))
+    let miss = budget.and_then(|budget| match first.missed_goal {
+        _ if wait > budget => Some(format!(
+            "The wait of {wait} is over the budget of {budget}."
+        )),
+        Some(goal) => Some(format!(
+            "The budget is not met, since the command never {}.",
+            goal.event()
+        )),
+        None => None,
+    });
+    miss.iter().for_each(|miss| ui::note(miss));
+    Ok(match miss.is_some() && ending.is_success() {
+        true => ExitCode::from(3),
+        false => platform::end_as(ending),
+    })
 }
 
 /// An output file. It is opened early to check that it is writable, but not truncated until it is

@@ -34,7 +34,7 @@ fn a_line_just_before_the_exit_counts_and_a_missing_one_is_noted() {
     assert!(
         summary["notes"]
             .to_string()
-            .contains("ended before the line")
+            .contains("never printed the line")
     );
 }
 

@@ -149,3 +149,34 @@ fn nothing_is_uploaded_without_an_answer_and_the_preview_lists_the_names() {
         .agent(&["explain", "--report", "same", "-o", "same", "true"])
         .ended(2);
 }
+
+#[test]
+fn a_goal_that_never_came_is_the_verdict_of_the_saved_report_too() {
+    let machine = machine();
+    let (_, summary) = explain(
+        &machine,
+        &format!("--report r.json --until-line never {START}"),
+    );
+    let sentence = "The command never printed the line that was waited for";
+    assert!(summary.to_string().contains(sentence), "{summary:#}");
+    let shown = machine.agent(&["show", "r.json"]);
+    assert!(
+        !shown.stdout.contains("Nothing is wrong"),
+        "{}",
+        shown.stdout
+    );
+}
+
+#[test]
+fn a_report_replaces_only_a_report() {
+    let machine = machine();
+    std::fs::write(machine.path("train.py"), "print()").unwrap();
+    let refused = machine.agent(&["explain", "--report", "train.py", "true"]);
+    refused.ended(1).says("exists and is not a report");
+    assert_eq!(std::fs::read(machine.path("train.py")).unwrap(), b"print()");
+    for _ in 0..2 {
+        explain(&machine, "--report r.json true");
+    }
+    let unsigned = machine.agent(&["compare", "summary.json", "r.json"]);
+    unsigned.ended(1).says("for explain, --report");
+}

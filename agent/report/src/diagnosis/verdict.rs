@@ -15,8 +15,12 @@ pub(super) fn of(cx: &Context, findings: &[Finding]) -> Answer {
     let (verdict, title, sentence) = match (fault, cx.wait()) {
         (Some(fault), _) if fault.impact == Impact::Fatal => broken(cx, fault),
         _ if failed_without_kernel(cx) => {
+            let how = match cx.run.map(|run| run.ending) {
+                Some(Ending::Signal(signal)) => format!("was ended by signal {signal}"),
+                _ => "failed".to_owned(),
+            };
             let sentence = format!(
-                "the command failed, and the cause is unknown: {}",
+                "the command {how}, and the cause is unknown: {}",
                 observation(cx)
             );
             (Verdict::Unknown, "A failure, cause unknown", sentence)
@@ -28,6 +32,15 @@ pub(super) fn of(cx: &Context, findings: &[Finding]) -> Answer {
         (None, Some(wait)) if cx.run.is_none() => healthy_machine(cx, wait),
         (None, _) => without_fault(cx, findings),
     };
+    // A start cannot be called healthy if it never came to what the user waited for.
+    let missed = cx
+        .run
+        .and_then(|run| run.missed_goal)
+        .filter(|_| verdict == Verdict::Healthy);
+    if let Some(goal) = missed {
+        let sentence = format!("The command never {}; {}.", goal.event(), observation(cx));
+        return (Verdict::Unknown, "No verdict", sentence);
+    }
     (verdict, title, text::capitalised(&sentence) + ".")
 }
 

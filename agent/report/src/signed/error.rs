@@ -13,7 +13,7 @@ pub enum Error {
     NotJson(String),
     #[error(
         "this is the unsigned payload that --json prints. Use the signed file that firstcall \
-         saved, or choose its name with --output"
+         saved, or choose its name with --output (for explain, --report)"
     )]
     Unsigned,
     #[error(

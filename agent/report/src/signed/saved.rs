@@ -29,7 +29,7 @@ pub(super) fn json(file: &[u8]) -> Result<Value, Error> {
 }
 
 pub(super) fn is_unsigned(json: &Value) -> bool {
-    json.get("signature").is_none() && json.get("measurements").is_some()
+    json.get("signature").is_none() && json.get("measurements").or(json.get("processes")).is_some()
 }
 
 /// The error for a text with several JSON objects, such as an export or `--json` for several GPUs.

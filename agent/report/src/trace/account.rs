@@ -169,6 +169,16 @@ impl Until {
         }
     }
 
+    /// Completes "the command never …".
+    pub fn event(self) -> &'static str {
+        match self {
+            Self::FirstKernel => "launched a kernel",
+            Self::Line => "printed the line that was waited for",
+            Self::Port => "listened on the port that was waited for",
+            Self::Exit | Self::Interrupt | Self::Other => "came to what was waited for",
+        }
+    }
+
     /// The user said what they were waiting for, so all before it is start-up.
     pub fn is_chosen(self) -> bool {
         matches!(self, Self::FirstKernel | Self::Line | Self::Port)

@@ -32,6 +32,9 @@ pub struct Run {
     pub trace: Result<Trace, String>,
     /// The signal that interrupted the run, if any.
     pub interruption: Option<i32>,
+    /// What the user waited for, if the wait ended before it came.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed_goal: Option<Until>,
     /// The CUDA variables that the command was given. It may have set others itself.
     #[serde(default)]
     pub given: Conditions,
@@ -142,6 +145,7 @@ impl Run {
             wall,
             trace,
             interruption: None,
+            missed_goal: None,
             wait: Wait::unknown(wall, Until::Exit),
             given: Conditions::default(),
             cache_growth: 0,

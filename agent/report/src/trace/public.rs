@@ -30,6 +30,7 @@ impl Run {
                 .map(trace)
                 .map_err(|_| NOT_TRACED.into()),
             interruption: self.interruption,
+            missed_goal: self.missed_goal,
             given: self.given.clone(),
             cache_growth: self.cache_growth,
             jit_experiment: self.jit_experiment.clone(),

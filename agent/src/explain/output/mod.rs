@@ -117,7 +117,7 @@ fn limits(run: &Run, processes: &[Timeline], diagnosis: &Diagnosis) -> Vec<Strin
         return Vec::new();
     };
     let notes = [
-        (processes.is_empty() && trace.driver.is_none() && diagnosis.findings.is_empty()).then(|| {
+        (processes.is_empty() && trace.driver.is_none() && diagnosis.findings.is_empty() && !run.failed()).then(|| {
             "Children are followed until the command ends, so it must wait for those that it puts in \
              the background. Those that are static or setuid, lose LD_AUDIT, or are started by a \
              daemon, as with `docker run`, are not followed."

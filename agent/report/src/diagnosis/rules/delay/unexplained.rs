@@ -102,7 +102,8 @@ fn first_call(cx: &Context, found: &[Finding]) -> Vec<Finding> {
     let longest = steps
         .max()
         .map(|(time, id)| format!("{time} of it goes into {}", step_name(id)));
-    let evidence = format!("No known cause accounts for {left} of the first call.");
+    let evidence =
+        format!("No known cause accounts for {left} of the first call, where {usual} is usual.");
     let persistent = cx.conditions.persistence == Some(true);
     let finding = Finding::suspected(&causes::UNEXPLAINED_DELAY, evidence)
         .with_evidence(persistent.then(|| "Persistence mode is on already.".to_owned()))
@@ -148,7 +149,7 @@ fn against_same_driver(cx: &Context, metric: &'static Metric, finding: Finding) 
             .driver_version()
             .map_or("this driver".into(), |v| format!("driver {v}"));
         let text = format!(
-            "{}A slow driver release can look like this: the page of an uploaded report sets {release} against others on this card, and `firstcall compare` shows what another does here.",
+            "{}A slow driver release can look like this: the page of an uploaded report sets {release} against others on this card, and `firstcall compare before.json after.json` shows what another does here.",
             if doctor.is_some() {
                 "Run the doctor, which tests this machine's causes by experiment. "
             } else {

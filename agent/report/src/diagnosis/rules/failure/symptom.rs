@@ -52,8 +52,12 @@ fn unknown(cx: &Context, failure: &StepFailure) -> Finding {
             .lines_of(cx.reload_uvm("")),
         _ => cx.read_log(cause.fix),
     };
+    let clause = match failure.error() {
+        Some(code::OUT_OF_MEMORY) => format!("{} (out of memory)", failure.clause()),
+        _ => failure.clause(),
+    };
     Finding::suspected(cause, "")
-        .with_clause(failure.clause())
+        .with_clause(clause)
         .with_fix(fix)
 }
 
