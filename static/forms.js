@@ -29,3 +29,12 @@ if (upload instanceof HTMLFormElement && keyWarning) {
     else keyWarning.scrollIntoView({ block: "nearest" });
   });
 }
+
+// Of a paste that is too long, the start may name the card, and the end has a traceback's error.
+const box = document.getElementById("q");
+if (box instanceof HTMLInputElement) {
+  box.form?.addEventListener("submit", () => {
+    const half = Math.floor(Number(box.dataset.longest) / 2) - 1;
+    if (box.value.length > 2 * half) box.value = `${box.value.slice(0, half)} ${box.value.slice(-half)}`;
+  });
+}

@@ -12,7 +12,8 @@ use super::model::{self, Change, Confidence, Coverage, Finding, Kind};
 use super::publication::Published;
 use super::{Dimension, Name, Names, Run, Selection, Series, Setup};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Recommendation {
     Avoid,
@@ -104,6 +105,8 @@ pub(crate) struct Advice<'a> {
     pub(crate) regressions: Vec<&'a Published>,
     /// Unless the release is fine itself.
     pub(crate) nearest_good: Option<DriverVersion>,
+    /// The regression's fix, or else the last release before it, if that is not known to be fine.
+    pub(crate) unaffected: Option<DriverVersion>,
 }
 
 impl DriverKnowledge {
@@ -120,12 +123,20 @@ impl DriverKnowledge {
             |(reason, _)| *reason,
         );
         let is_fine = reason.recommendation() == Recommendation::Fine;
+        let sides = reason.finding().into_iter().flat_map(|one| {
+            let fix = one.fix.map(|fix| fix.first_after);
+            fix.into_iter().chain([one.start.last_before])
+        });
+        let mut sides = sides.filter(|side| self.warnings(*side, platform, setup).is_empty());
         Advice {
+            unaffected: sides
+                .next()
+                .filter(|side| !self.is_good(*side, platform, setup)),
             driver,
             platform,
             reason,
             nearest_good: (!is_fine)
-                .then(|| self.nearest_good(driver, platform, setup, reason.finding()))
+                .then(|| self.nearest_good(driver, platform, setup))
                 .flatten(),
             regressions: warnings.into_iter().map(|(_, event)| event).collect(),
         }
@@ -263,37 +274,47 @@ impl DriverKnowledge {
         }
     }
 
-    /// The first later release that is known to be good, or else the last earlier one. The two
-    /// sides of the regression itself are known to be good too.
+    fn is_good(&self, driver: DriverVersion, platform: &str, setup: &Setup) -> bool {
+        let measured = self.measured(driver, platform, setup);
+        matches!(
+            measured,
+            Reason::NoChange { .. } | Reason::NotMeasuredOnCard
+        ) && self.warnings(driver, platform, setup).is_empty()
+    }
+
+    /// The first later release that is known to be good, or else the last earlier one.
     fn nearest_good(
         &self,
         driver: DriverVersion,
         platform: &str,
         setup: &Setup,
-        finding: Option<&Finding>,
     ) -> Option<DriverVersion> {
-        let fine = self.measured_releases(platform, None).filter(|other| {
-            matches!(
-                self.measured(*other, platform, setup),
-                Reason::NoChange { .. } | Reason::NotMeasuredOnCard
-            )
+        let others = self
+            .measured_releases(platform, None)
+            .filter(|other| *other != driver);
+        let (later, earlier): (Vec<_>, Vec<_>) = others.partition(|other| *other > driver);
+        let mut nearest_first = later.into_iter().rev().chain(earlier);
+        nearest_first.find(|other| self.is_good(*other, platform, setup))
+    }
+
+    /// The advice on each platform on which the release was measured. Linux and Windows number
+    /// their releases alike, so a regression on one says nothing of the other's release.
+    pub(crate) fn advise_where_measured<'a>(
+        &'a self,
+        driver: DriverVersion,
+        setup: &Setup,
+    ) -> Vec<Advice<'a>> {
+        let platforms = self.coverage.iter().filter(|(platform, releases)| {
+            releases.contains_key(&driver)
+                && setup
+                    .get(Dimension::Platform)
+                    .is_none_or(|own| own == *platform)
         });
-        let sides = finding.into_iter().flat_map(|one| {
-            one.fix
-                .map(|fix| fix.first_after)
-                .into_iter()
-                .chain([one.start.last_before])
-        });
-        let mut good: Vec<_> = fine.chain(sides).filter(|other| *other != driver).collect();
-        good.sort_by_key(|&other| {
-            (
-                other < driver,
-                (other > driver).then_some(other),
-                std::cmp::Reverse(other),
-            )
-        });
-        good.into_iter()
-            .find(|other| self.warnings(*other, platform, setup).is_empty())
+        let mut all: Vec<_> = platforms
+            .map(|(platform, _)| self.advise(driver, platform, setup))
+            .collect();
+        all.sort_by_key(|advice| advice.reason.recommendation());
+        all
     }
 
     /// Releases that are confirmed to be faster than a report's in a series that it measured: the

@@ -8,9 +8,9 @@ use firstcall_report::{Gpu, GpuVirtualization, Host, Report, Timestamp};
 use smol_str::SmolStr;
 
 use super::Dimension::{self, *};
-use super::Setup;
 use super::grouping::{self, CardKind, DriverVersion, Grouping, Query, known};
 use super::standing::Exclusion;
+use super::{Filter, Setup, search};
 
 /// Machines with this many GPUs or more are one group.
 const MANY_GPUS: u32 = 9;
@@ -237,19 +237,32 @@ impl Names {
         name.is_known() || listed.is_some_and(|listed| listed.label == name.label)
     }
 
-    /// The card and generation that a card's key or its name stands for. No vote need have it.
+    /// The card and generation that a card's key, its name or a clear search stands for. No vote need have it.
     pub(crate) fn setup_of_card(&self, text: &str) -> Setup {
-        let known = self.find(Card, text);
+        let by_key = |key: &str| self.find(Card, key);
+        let by_name = || by_key(&card_named(text)?.key.to_string());
+        let known = by_key(text)
+            .or_else(by_name)
+            .or_else(|| search::clear_match(text, Card, self));
         let card = card_named(known.map_or(text, |name| &name.label));
-        let key = card
-            .as_ref()
-            .filter(|_| known.is_none())
-            .map(|card| card.key.to_string());
+        let key = known
+            .map(|name| name.key.clone())
+            .or_else(|| Some(card.as_ref()?.key.to_string()));
         let generation = card
             .and_then(|card| card.generation)
             .map(|generation| generation.key());
         let keys = [(Card, key.as_deref().unwrap_or(text))].into_iter();
         keys.chain(generation.as_deref().map(|key| (Generation, key)))
+            .collect()
+    }
+
+    /// What a filter says of a machine, with its card's generation.
+    pub(crate) fn machine(&self, filter: &Filter) -> Setup {
+        let of_card = filter.setup.get(Card).map(|card| self.setup_of_card(card));
+        filter
+            .setup
+            .iter()
+            .chain(of_card.iter().flat_map(Setup::iter))
             .collect()
     }
 

@@ -10,11 +10,14 @@ use super::{Name, Names};
 /// Of each kind, in one answer.
 const MOST_MATCHES: usize = 12;
 const MOST_NEAREST: usize = 4;
+const SLOW_WORDS: [&str; 6] = ["slow", "slowly", "seconds", "delay", "latency", "startup"];
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Answer<'a> {
     Error(&'static KnownError),
     Cause(&'static Cause),
+    /// All the causes, for someone who asks why CUDA is slow.
+    SlowStart,
     /// A card, driver, branch or system that has reports.
     Name(&'a Name),
     /// A card with a driver or a branch.
@@ -93,6 +96,12 @@ pub(crate) fn search<'a>(text: &str, names: &'a Names) -> Results<'a> {
     if answers.is_empty() && unmeasured.is_empty() {
         let systems = matching(text, Os, names);
         answers.extend(systems.names.into_iter().map(Answer::Name));
+        let asks_why = |word: &str| SLOW_WORDS.contains(&word.to_lowercase().as_str());
+        answers.extend(
+            text.split(|c: char| !c.is_alphabetic())
+                .any(asks_why)
+                .then_some(Answer::SlowStart),
+        );
         answers.extend(causes_named(text).into_iter().map(Answer::Cause));
         is_clear = systems.is_clear;
     }
@@ -116,6 +125,15 @@ pub(crate) fn scored<'a>(
         .collect();
     found.sort_by_key(|(score, _)| *score);
     found
+}
+
+pub(super) fn clear_match<'a>(
+    text: &str,
+    dimension: Dimension,
+    names: &'a Names,
+) -> Option<&'a Name> {
+    let part = matching(text, dimension, names);
+    part.names.first().copied().filter(|_| part.is_clear)
 }
 
 fn matching<'a>(text: &str, dimension: Dimension, names: &'a Names) -> Part<'a> {
@@ -153,7 +171,8 @@ fn card<'a>(text: &str, mentions: &Mentions, names: &'a Names) -> Part<'a> {
             .any(|score| score < Query::EXACT)
     };
     // A word such as "ada" asks for all such cards, and not for one that is missing.
-    let is_one_product = typed.is_none_or(|typed| typed.contains(|c: char| c.is_ascii_digit()));
+    let is_one_product =
+        typed.is_none_or(|typed| typed.contains(|c: char| c.is_ascii_digit() || c == ' '));
     let Some(generation) = mentions
         .generation
         .filter(|_| is_one_product && !part.names.iter().any(is_exact))

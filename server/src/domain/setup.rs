@@ -104,6 +104,15 @@ impl Filter {
         }
     }
 
+    /// For a list of single runs, which shows those that do not count too. A run has no one library.
+    pub(crate) fn admits(&self, run: &Setup) -> bool {
+        let fits = |(dimension, key)| {
+            matches!(dimension, Dimension::Standing | Dimension::Library)
+                || run.get(dimension) == Some(key)
+        };
+        self.setup.iter().all(fits) && self.since.as_deref() <= run.get(Dimension::Month)
+    }
+
     #[must_use]
     pub(crate) fn with(&self, dimension: Dimension, key: &str) -> Self {
         Self {

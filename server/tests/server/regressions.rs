@@ -318,3 +318,37 @@ fn the_demonstrations_show_the_regressions_that_are_planted_in_them() {
         json!([["linux", "580", "595"]])
     );
 }
+
+#[test]
+fn a_warning_shows_in_lists_and_previews_and_only_where_the_release_exists() {
+    let server = Server::start();
+    for (number, factor) in [(0, 1.0), (1, 1.0), (2, 3.0), (4, 3.0)] {
+        add_release(&server, number, factor);
+    }
+    // The fix has too few users to be called good.
+    for card in 0..3 {
+        server.upload(&user(90 + card as u32, card, 5, 1.0));
+    }
+    server.upload(&user(99, 0, 3, 1.0).windows("Windows 11 Pro", "10.0.22631"));
+    let bad = advice(&server, 2, "&card=t4");
+    assert_eq!(bad, advice(&server, 2, "&card=tesla-t4"));
+    let good = bad["nearest_good"].as_str().unwrap();
+    assert_eq!(
+        server.json(&format!("/api/v1/advice?driver={good}"))["verdict"],
+        "fine"
+    );
+
+    let list = text(&server.page("/drivers?branch=570"));
+    let warned = |number| list.contains(&format!("{} avoid", release(number)));
+    assert_eq!(
+        [1, 2, 3, 4].map(warned),
+        [false, true, false, true],
+        "{list}"
+    );
+    let page = |number| server.page(&format!("/drivers/{}", release(number)));
+    assert!(page(2).contains(&format!(
+        "og:description\" content=\"Avoid {} on Linux",
+        release(2)
+    )));
+    assert!(!page(3).contains(&format!("{} on Linux", release(3))));
+}

@@ -101,6 +101,12 @@ fn a_clear_answer_is_gone_to_at_once() {
             "GPU 0: NVIDIA A100-SXM4-40GB (UUID: GPU-5d5ba0d6-d33d-2b2c-524d-9e3d8d2b8a77)",
             "/cards/a100-sxm4-40gb",
         ),
+        (
+            "01:00.0 VGA compatible controller [0300]: NVIDIA Corporation GA102 [GeForce RTX 3090] [10de:2204] (rev a1)",
+            "/cards/rtx-3090",
+        ),
+        ("product: GH100 [H100 PCIe]", "/cards/h100-pcie"),
+        ("cuda init takes 5 seconds", "/causes"),
         ("ubuntu 24.04", "/os/ubuntu-24.04"),
         ("nouveau", "/causes/nouveau"),
         ("802", "/errors/cuda-802"),

@@ -206,6 +206,29 @@ static SPECIFIC: &[Entry] = &[
 
 static VAGUE: &[Entry] = &[
     Entry {
+        slug: "cublas-not-initialized",
+        messages: &[
+            "CUBLAS_STATUS_NOT_INITIALIZED",
+            "CUBLAS_STATUS_ALLOC_FAILED",
+        ],
+        meaning: "cuBLAS could not create its handle. It passes on no reason, and an earlier error in the program can cause this too.",
+        causes: &[&GPU_MEMORY_FULL, &MIXED_LIBRARIES, &OLD_DRIVER],
+    },
+    Entry {
+        slug: "cudnn-not-initialized",
+        messages: &[
+            "CUDNN_STATUS_NOT_INITIALIZED",
+            "CUDNN_STATUS_INTERNAL_ERROR",
+        ],
+        meaning: "cuDNN could not start or run. It passes on no reason, and an earlier error in the program can cause this too.",
+        causes: &[
+            &GPU_MEMORY_FULL,
+            &MIXED_LIBRARIES,
+            &MISSING_LIBRARY,
+            &OLD_DRIVER,
+        ],
+    },
+    Entry {
         slug: "rminitadapter-failed",
         messages: &["RmInitAdapter failed", "rm_init_adapter failed"],
         meaning: "The kernel module has the card, and could not set it up. The lines before this one in the kernel log may say why.",

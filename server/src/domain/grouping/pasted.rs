@@ -75,10 +75,14 @@ fn device_in(text: &str) -> Option<u16> {
 /// Punctuation that ends a name becomes the word `|`.
 fn words(text: &str) -> Vec<String> {
     let mut spaced = String::new();
-    for (index, part) in text.split('[').enumerate() {
+    for part in text.split('[') {
         // lspci names the chip before the product, as in "GH100 [H100 PCIe]".
-        if index > 0 && spaced.contains("corporation") {
-            spaced.truncate(spaced.trim_end().rfind(' ').unwrap_or(0));
+        let (before, last) = spaced.trim_end().rsplit_once(' ').unwrap_or_default();
+        if matches!(
+            last.as_bytes(),
+            [b'a'..=b'z', b'a'..=b'z', b'1'..=b'2', _, b'0'..=b'9', ..]
+        ) {
+            spaced.truncate(before.len());
         }
         spaced += " | ";
         spaced += &part.replace(['|', ']', ':', ';', ',', '/', '"', '\''], " | ");
@@ -124,6 +128,6 @@ fn take_branch(words: &mut [String]) -> Option<u32> {
 fn generation_of(name: &str) -> Option<Generation> {
     let of = |name: &str| generation::of(None, None, &Name::parse(name));
     let number = name.split(' ').next().unwrap_or_default();
-    let is_geforce = number.len() == 4 && number.ends_with('0') && number.parse::<u16>().is_ok();
+    let is_geforce = matches!(number.parse::<u16>(), Ok(model @ 1000..) if model % 10 == 0);
     of(name).or_else(|| of(&format!("rtx {name}")).filter(|_| is_geforce))
 }

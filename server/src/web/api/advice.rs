@@ -38,6 +38,7 @@ pub(super) struct Regressions {
 
 #[derive(Serialize, ToSchema)]
 struct Regression {
+    /// It stays the same while further reports move the figures.
     id: String,
     url: String,
     /// `slower` or `fails`.
@@ -51,7 +52,9 @@ struct Regression {
     /// It began after `last_good`, and no later than `first_bad`.
     last_good: String,
     first_bad: String,
+    /// The last release known to have it.
     last_bad: String,
+    /// The first later release known not to have it.
     fixed_in: Option<String>,
     /// The time, or the share that fails, over that before. `low` to `high` is its 95% interval.
     ratio: f64,
@@ -90,7 +93,7 @@ impl Regression {
 #[utoipa::path(get, path = "/api/v1/advice",
     params(
         ("driver" = String, Query, description = "A version, which need not have been measured"),
-        ("card" = Option<String>, Query, description = "A card's key, or its name as the driver gives it"),
+        ("card" = Option<String>, Query, description = "A card's key or name. Without one, a regression on any card counts"),
         ("platform" = Option<String>, Query, description = "A platform's key; `linux` by default"),
     ),
     responses((status = 200, description = "The advice", body = Advice)),

@@ -31,20 +31,25 @@ struct Change {
     platform: String,
     #[serde(flatten)]
     series: SeriesId,
+    /// Driver keys. A confirmed change spans all the releases that it may lie in.
     from: String,
     to: String,
-    /// The time on `to` over the time on `from`, with its interval from `low` to `high`.
+    /// The time on `to` over the time on `from`, with its interval from `low` to `high`. Null
+    /// where no reports share their conditions, and the interval also with too few contributors.
     ratio: Option<f64>,
     low: Option<f64>,
     high: Option<f64>,
     verdict: ChangeVerdict,
     basis: Basis,
+    /// A change is suspected here, or there is a before-and-after pair but too few for a verdict.
     unconfirmed: bool,
     /// CUDA fails more often on one of the two: `/api/v1/regressions` has the figures.
     failures_differ: bool,
     from_contributors: usize,
     to_contributors: usize,
+    /// Contributors who measured one machine on both.
     pairs: usize,
+    /// For a regression, the driver that fixed it.
     fixed_in: Option<String>,
 }
 

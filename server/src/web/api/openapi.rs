@@ -133,7 +133,11 @@ impl IntoParams for Grouping {
                 "What to split by; `card` by default",
                 Some(Dimension::ALL.map(Dimension::name).into()),
             ),
-            query("since", "The earliest month, such as `2026-12`", None),
+            query(
+                "since",
+                "Counts only the runs from this month on, such as `2026-12`",
+                None,
+            ),
             query(
                 "include",
                 "`all` also uses reports that do not count",

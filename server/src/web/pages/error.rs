@@ -2,9 +2,11 @@
 
 use askama::Template;
 use axum::extract::{Request, State};
+use axum::http::StatusCode;
 use axum::http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, VARY};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
+use firstcall_report::text::excerpt;
 
 use super::{Page, html};
 use crate::web::problem::{self, Problem};
@@ -69,6 +71,17 @@ pub(in crate::web) async fn as_page(
         title,
         words::capitalised(&problem.detail) + ".",
     );
+    // One click then gives the nearest card or driver that has reports.
+    let missing = ["/cards/", "/drivers/"]
+        .iter()
+        .find_map(|list| path.strip_prefix(list));
+    let searched = missing
+        .filter(|_| problem.status == StatusCode::NOT_FOUND)
+        .unwrap_or_default();
+    let page = Page {
+        searched: excerpt(searched, 60),
+        ..page
+    };
     let Ok(page) = html(&ErrorPage { page }) else {
         return response;
     };

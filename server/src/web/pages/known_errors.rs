@@ -128,6 +128,10 @@ fn evidence(seen: &Occurrence) -> String {
     match (seen.failed, seen.unexplained) {
         (0, _) if seen.causes.len() < 2 => "No report here counts towards this error yet.".to_owned(),
         (0, _) => "No report here counts towards this error yet, so the order of the causes is only our guess.".to_owned(),
+        (failed, _) if seen.causes.iter().all(|(_, count)| *count == 0) => format!(
+            "CUDA failed to start with this error for {} here, with no known cause. So the order below is only our guess.",
+            contributors(failed)
+        ),
         (failed, 0) => format!("CUDA failed to start with this error for {} here. The commonest cause among them comes first.", contributors(failed)),
         (failed, unexplained) => format!(
             "CUDA failed to start with this error for {} here. The commonest cause among them comes first. For {} the cause is unknown.",

@@ -93,7 +93,7 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
         });
     }
     let listing = Listing::new(&by, groups, &names);
-    let (chart, table, pager) = listing.page(&context, &series)?;
+    let (chart, table, pager) = listing.page(&context, &series, &names.machine(&filter))?;
 
     let mut broader = None;
     if let Some(families) = families {

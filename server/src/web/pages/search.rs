@@ -119,6 +119,11 @@ fn item(answer: &Answer<'_>) -> Item {
             format!("/causes/{}", cause.id),
             first_sentence(cause.mechanism),
         ),
+        Answer::SlowStart => (
+            "Why is CUDA slow to start?".to_owned(),
+            "/causes".to_owned(),
+            "Every cause that firstcall knows.",
+        ),
         Answer::Name(name) => (
             words::capitalised(&name.phrase()),
             page(name),

@@ -12,9 +12,9 @@ use crate::domain::grouping::DriverVersion;
 use crate::domain::publication::Published;
 use crate::domain::{Dimension, Figures, Name, Series};
 use crate::domain::{Filter, Names};
-use crate::picture::{Bar, Preview};
+use crate::picture::{Bar, Preview, Tone};
 use crate::web::context::RequestContext;
-use crate::web::parts::advice::AdviceBox;
+use crate::web::parts::advice::{self, AdviceBox};
 use crate::web::parts::{
     Controls, Entries, Figure, KeyFigure, KeyFigures, Listing, Pager, Select, Table, events,
     overview,
@@ -100,7 +100,7 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
         })
         .await?;
     let listing = Listing::new(&[by], groups, &names).within(name);
-    let (chart, table, pager) = listing.page(&context, &series)?;
+    let (chart, table, pager) = listing.page(&context, &series, &names.machine(&filter))?;
 
     let knowledge = context.knowledge_if_ready().unwrap_or_default();
     let (advice, changes) = on_drivers(&knowledge, dimension, &filter, &names);
@@ -109,7 +109,9 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     let (mut drivers, mut recent) = (None, None);
     if is_card {
         drivers = AcrossDrivers::load(&context, &filter, &series, &names).await?;
-        recent = Entries::of_reports(&store.recent(Some(&name.key), RECENT).await?, &names);
+        let mut latest = store.recent(Some(&name.key), RECENT).await?;
+        latest.retain(|(_, run)| filter.admits(&run.setup));
+        recent = Entries::of_reports(&latest, &names);
     }
     let metric = vec![Select::series(overview.keys(), Some(&series))];
     let controls = Controls::new(&context, metric).keeping(&context, &["by"]);
@@ -121,13 +123,22 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     let kicker = kicker.collect::<Vec<_>>().join(" · ");
     let (title, figures) = (words::capitalised(&name.phrase()), overview.get(&series));
     let page = Page::new(&context, &title, lede(name, &series, figures));
-    let preview = group_preview(&kicker, &title, &series, figures, listing.bars());
+    let mut preview = group_preview(&kicker, &title, &series, figures, listing.bars());
     let headline = format!("{} {}", words::brief(&series), preview.figure);
-    let description = format!(
+    let mut description = format!(
         "{} {}",
         page.description,
         gap.as_deref().unwrap_or_default()
     );
+    let warning = advice
+        .first()
+        .filter(|advice| advice.reason.finding().is_some());
+    if let Some(warning) = warning.filter(|_| filter.setup.get(Dimension::Driver).is_some()) {
+        description = format!("{} {description}", advice::sentence(warning, &names));
+        let platform = names.get(Dimension::Platform, warning.platform).label;
+        let word = words::capitalised(warning.reason.recommendation().key());
+        (preview.verdict, preview.tone) = (format!("{word} on {platform}"), Tone::Bad);
+    }
     let view = Subject {
         page: page
             .pictured(&context, preview, &headline, description.trim())
@@ -185,7 +196,19 @@ fn on_drivers<'a>(
                 .get(Dimension::Platform)
                 .is_none_or(|own| own == *platform)
     };
-    for platform in platforms.filter(is_chosen) {
+    let has_release = |platform: &str, driver| {
+        knowledge
+            .measured_releases(platform, None)
+            .any(|other| other == driver)
+    };
+    let mut platforms: Vec<_> = platforms.filter(is_chosen).collect();
+    // Linux and Windows number their releases alike, but seldom share one.
+    if let Some(driver) =
+        driver.filter(|driver| platforms.iter().any(|one| has_release(one, *driver)))
+    {
+        platforms.retain(|platform| has_release(platform, driver));
+    }
+    for platform in platforms {
         let touches = |published: &&Published| {
             published.event.findings.iter().any(|one| {
                 one.concerns(&machine) && driver.is_none_or(|driver| one.involves(driver))
@@ -193,20 +216,16 @@ fn on_drivers<'a>(
         };
         let before = events.len();
         events.extend(knowledge.on_platform(platform).filter(touches));
-        let measured = match driver {
-            Some(driver) => knowledge
-                .measured_releases(platform, card)
-                .find(|other| *other == driver),
-            None => knowledge.newest_release(platform, card),
-        };
-        let release = {
-            let newest = events
-                .get(before)
-                .map(|published: &&Published| published.event.last_known());
-            measured.or(newest.map(|newest| driver.unwrap_or(newest)))
+        let in_event = events
+            .get(before)
+            .map(|published: &&Published| published.event.last_known());
+        let release = match driver {
+            Some(driver) => (has_release(platform, driver) || in_event.is_some()).then_some(driver),
+            None => knowledge.newest_release(platform, card).or(in_event),
         };
         advice.extend(release.map(|release| knowledge.advise(release, platform, &machine)));
     }
+    advice.sort_by_key(|advice| advice.reason.recommendation());
     (advice, events)
 }
 

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::events;
+use super::{Tag, events};
 use crate::domain::advice::{Advice, FasterRelease, Reason};
 use crate::domain::model::{Finding, Kind};
 use crate::domain::{Dimension, Names};
@@ -33,6 +33,12 @@ impl AdviceBox {
             items: all.iter().map(item).collect(),
         })
     }
+}
+
+/// `None` where the advice is no warning.
+pub(in crate::web) fn warning(advice: &Advice<'_>) -> Option<Tag> {
+    let word = advice.reason.recommendation().key();
+    advice.reason.finding().map(|_| Tag { word, class: word })
 }
 
 /// What to do and why, and the nearest release that is known to be good.
@@ -95,7 +101,12 @@ pub(in crate::web) fn sentence(advice: &Advice<'_>, names: &Names) -> String {
     let good = advice
         .nearest_good
         .map(|good| format!(" The nearest release known to be good is {good}."));
-    why + &good.unwrap_or_default()
+    let unaffected = advice.unaffected.map(|other| {
+        format!(
+            " {other} does not have this regression, but is too thinly measured to be called good."
+        )
+    });
+    why + &good.unwrap_or_default() + &unaffected.unwrap_or_default()
 }
 
 fn harm(finding: &Finding, names: &Names) -> String {

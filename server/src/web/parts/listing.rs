@@ -3,11 +3,12 @@
 use std::cmp::Ordering;
 
 use super::table::{FIGURE_COLUMNS, figure_row};
-use super::{Cell, Column, Figure, Pager, Table, ranking, spread};
+use super::{Cell, Column, Figure, Pager, Table, advice, ranking, spread};
 use crate::chart::{Label, Rows};
+use crate::domain::grouping::DriverVersion;
 use crate::domain::model::{ChangeVerdict, LikeForLike};
 use crate::domain::{Dimension, Figures, Name, Names, Series};
-use crate::domain::{Filter, Group, keep_largest};
+use crate::domain::{Filter, Group, Setup, keep_largest};
 use crate::picture::{Bar, Preview};
 use crate::web::context::RequestContext;
 use crate::web::params::Params;
@@ -235,11 +236,13 @@ impl Listing {
         rows
     }
 
-    /// The page of rows that the URL asks for, in the order that it asks for.
+    /// The page of rows that the URL asks for, in the order that it asks for. A driver's row has
+    /// any warning that there is for `machine`.
     pub(in crate::web) fn page(
         &self,
         context: &RequestContext,
         series: &Series,
+        machine: &Setup,
     ) -> Result<(Option<Figure>, Option<Table>, Pager)> {
         let params = &context.params;
         let sorts: Vec<_> = Sort::COLUMNS.into_iter().flatten().collect();
@@ -272,15 +275,23 @@ impl Listing {
             .take(range.len())
             .collect();
 
+        let knowledge = context.knowledge_if_ready().unwrap_or_default();
+        let warning = |name: &Name| {
+            let driver =
+                DriverVersion::parse(&name.key).filter(|_| name.dimension == Dimension::Driver)?;
+            advice::warning(knowledge.advise_where_measured(driver, machine).first()?)
+        };
         let cells = |row: &&Row| {
             let name = Cell::new(row.text())
                 .linked(row.link(context, self.subject.as_ref()))
                 .noted(&row.names[0].detail);
             let keys: Vec<_> = row.names.iter().map(|name| name.key.as_str()).collect();
-            figure_row(
+            let mut cells = figure_row(
                 name.exactly("", row.text()).exactly("key", keys.join(" ")),
                 &row.figures,
-            )
+            );
+            cells[0].tag = warning(&row.names[0]).or(cells[0].tag);
+            cells
         };
         let table = Table::new(
             self.title(series),

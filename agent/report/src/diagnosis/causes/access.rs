@@ -169,7 +169,8 @@ pub static GPU_MEMORY_FULL: Cause = Cause {
     mechanism: "A context takes some hundreds of MiB. Another process may hold all of the memory, \
         even while it is idle, as JAX and TensorFlow do by default.",
     detection: "Error 2 from a context or an allocation. NVML's free memory proves it.",
-    fix: "See what holds the memory, and end it, or use another GPU.",
+    fix: "See what holds the memory. If it is another process, end it or use another GPU. If it is \
+        your own program, use a smaller batch or model.",
     ..Cause::DEFAULTS
 };
 

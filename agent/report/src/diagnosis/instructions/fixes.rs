@@ -50,14 +50,11 @@ fn of_driver(cx: &Context, cause: &Cause) -> Option<Fix> {
         "old-driver" => {
             cx.newer_driver_or("use a build of the program for the CUDA that this driver supports")
         }
-        "no-code-for-gpu" => {
-            let fix = cx.install_driver(DriverChoice::Current);
-            let text = format!(
-                "{} Only for error 222, a newer driver is another way. {}",
-                cause.fix, fix.text
-            );
-            fix.with_text(text)
-        }
+        "no-code-for-gpu" => Fix::general(cause).with_text(format!(
+            "{} For PyTorch that means a newer wheel, built for a newer CUDA: pytorch.org gives the \
+             line. Only for error 222 does a newer driver help too.",
+            cause.fix
+        )),
         "no-library" => cx.install_libraries(Some(RUNNING_BRANCH)),
         "module-not-built" if dkms => with_note(
             cx.rebuild_module(true),
