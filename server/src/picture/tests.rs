@@ -127,7 +127,7 @@ fn lines_stay_inside_the_image_and_off_each_other() {
 fn hostile_text_stays_text() {
     assert!(texts(&filled_with(HOSTILE)).contains(&HOSTILE.to_owned()));
     let controls = texts(&filled_with("a\0\u{1b}\u{202e}\u{ffff}\nb"));
-    assert!(controls.contains(&"a\u{fffd}\u{fffd}\u{fffd}\u{fffd} b".to_owned()));
+    assert!(controls.contains(&"a???? b".to_owned()));
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn an_upload_is_kept_as_signed_and_a_repeat_is_the_same_report() {
     }
     assert_says(
         &server.page("/"),
-        "firstcall --upload --server https://gpu.example",
+        "this server's address is https://gpu.example",
     );
 }
 

@@ -46,8 +46,8 @@ impl Variant {
                 ["hbm", _, "e"] => (3, None, Some(true)),
                 ["sxm" | "hbm", number, ..] if number.len() == 1 => (2, None, Some(true)),
                 ["sxm", ..] => (1, None, Some(true)),
-                ["pcie", ..] => (1, None, Some(false)),
                 ["pci", "e", ..] => (2, None, Some(false)),
+                ["pcie" | "pci", ..] => (1, None, Some(false)),
                 [size, "gb" | "gib", ..] if size.parse::<u64>().is_ok() => {
                     (2, size.parse().ok(), None)
                 }
