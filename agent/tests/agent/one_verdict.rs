@@ -24,7 +24,7 @@ fn sentence_everywhere(server: &Server, machine: &Machine) -> (String, String) {
     for format in ["markdown", "bbcode", "text"] {
         let snippet = machine.agent(&["show", "--format", format, "report.json"]);
         assert!(
-            plain(&snippet.text()).contains(sentence),
+            plain(&snippet.text()).contains(&plain(sentence)),
             "{}",
             snippet.stdout
         );
@@ -51,7 +51,7 @@ fn sentence_everywhere(server: &Server, machine: &Machine) -> (String, String) {
 
 /// Without the escapes of HTML and Markdown.
 fn plain(text: &str) -> String {
-    text.replace("&#39;", "'").replace(['\\', '\u{2060}'], "")
+    text.replace("&#39;", "'").replace(['\\', '`'], "")
 }
 
 fn colour(badge: &str) -> Vec<&str> {

@@ -68,17 +68,17 @@ function outline(html) {
     const { body } = new DOMParser().parseFromString(html, "text/html");
     const all = (/** @type {string} */ selector, /** @type {Element} */ within = body) => [...within.querySelectorAll(selector)];
     return {
-      rows: all("tr").map((row) => all("th, td", row).map((cell) => cell.textContent?.replaceAll("\u2060", ""))),
+      rows: all("tr").map((row) => all("th, td", row).map((cell) => cell.textContent)),
       links: all("a").map((link) => link.getAttribute("href")),
       tags: [...new Set(all("*").map((element) => element.localName))],
-      text: body.textContent?.replaceAll("\u2060", "") ?? "",
+      text: body.textContent ?? "",
     };
   }, html);
 }
 
 /** @param {string} code BBCode. A forum escapes HTML before it reads the tags, and this renderer does not. */
 const bbcode = (code) => bbob(code.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"), presetHTML5());
-const OUR_TAGS = ["p", "strong", "span", "table", "thead", "tbody", "tr", "th", "td", "ul", "li", "a", "pre"];
+const OUR_TAGS = ["p", "strong", "span", "table", "thead", "tbody", "tr", "th", "td", "ul", "li", "a", "pre", "code"];
 
 for (const [name, path, rows, words] of /** @type {const} */ ([
   ["real", real, 8, "NVIDIA H100 80GB HBM3, driver 580"],

@@ -5,6 +5,7 @@ mod diagnosis;
 mod format;
 mod properties;
 mod recorded;
+mod snippets;
 
 use firstcall_report::{Report, SecretKey, SignedReport};
 use serde_json::Value;

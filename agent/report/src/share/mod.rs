@@ -1,15 +1,20 @@
 //! A report as a snippet for a forum post: the set-up, key figures, findings and permalink, so that
 //! whoever answers need ask nothing more.
 
+mod escape;
+
 use std::fmt::Write;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
+pub use escape::markdown;
 
 use crate::catalogue::{self as metrics, Metric};
 use crate::diagnosis::{Diagnosis, Finding, Status};
 use crate::stats::Summary;
 use crate::trace::Wait;
 use crate::{Outcome, Report, describe, text};
+use escape::{bbcode, unbracketed, visible};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Markup {
@@ -154,13 +159,19 @@ impl Content {
         } else {
             ""
         };
-        Self {
+        let mut content = Self {
             title: format!("{topic}{synthetic}: {}", describe::set_up(report)),
             about: format!("Measured with {}.", about.join(", ")),
             table,
             findings: diagnosis.findings.iter().map(finding).collect(),
             verdict: diagnosis.sentence.clone(),
+        };
+        let lines = [&mut content.title, &mut content.about, &mut content.verdict];
+        let cells = content.table.as_flattened_mut();
+        for words in lines.into_iter().chain(cells).chain(&mut content.findings) {
+            *words = visible(words);
         }
+        content
     }
 
     fn markdown(&self) -> String {
@@ -239,60 +250,6 @@ impl Content {
         );
         out
     }
-}
-
-/// Text that Markdown shows as it is. A word joiner keeps forums from making a link, a mention or
-/// an emoji of it, which they do after escapes have been read.
-pub fn markdown(words: &str) -> String {
-    let mut out = String::new();
-    let words = unlinked(&text::printable(words));
-    for (index, c) in words.char_indices() {
-        // An underscore inside a word marks nothing, so a variable's name stays as it is typed.
-        let in_name = c == '_'
-            && words[..index].ends_with(|c: char| c.is_ascii_alphanumeric())
-            && words[index + 1..].starts_with(|c: char| c.is_ascii_alphanumeric());
-        if r"\`*_[]<>|~&#$^".contains(c) && !in_name {
-            out.push('\\');
-        }
-        out.push(c);
-    }
-    out
-}
-
-fn bbcode(words: &str) -> String {
-    unbracketed(&unlinked(words))
-}
-
-/// BBCode has no portable escape, so brackets are replaced by full-width brackets.
-fn unbracketed(words: &str) -> String {
-    words.replace('[', "［").replace(']', "］")
-}
-
-fn unlinked(words: &str) -> String {
-    let mut out = String::new();
-    for (index, c) in words.char_indices() {
-        out.push(c);
-        let (before, after) = (&words[..index], &words[index + c.len_utf8()..]);
-        let next = after.chars().next().unwrap_or(' ');
-        let binds = match c {
-            // Mentions, references to issues, schemes, and emoji such as :+1:.
-            '@' | '#' | ':' => !next.is_whitespace(),
-            '.' => next.is_alphabetic(),
-            // Links with no scheme, and Reddit's r/name and u/name.
-            '/' => {
-                next == '/'
-                    || matches!(
-                        before.rsplit(|c: char| !c.is_alphanumeric()).next(),
-                        Some("r" | "u")
-                    )
-            }
-            _ => false,
-        };
-        if binds {
-            out.push('\u{2060}');
-        }
-    }
-    out
 }
 
 /// Percent-encodes what would end a link in any of the markups.
