@@ -12,7 +12,7 @@ use crate::probes;
 
 /// Measures how long CUDA takes to start and to answer on this machine, and says why.
 ///
-/// Nothing is sent anywhere unless you ask for an upload or for advice.
+/// Nothing is sent anywhere unless you ask for it.
 #[derive(Parser)]
 #[command(name = "firstcall", version, args_conflicts_with_subcommands = true)]
 #[command(
@@ -56,11 +56,7 @@ pub(crate) enum Command {
     /// Delete one of your reports from a server, for good
     Delete(Delete),
     /// List the reports saved on this machine
-    List {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    List(List),
     /// Show, export, import or replace the key that signs your reports
     Key {
         #[command(subcommand)]
@@ -223,6 +219,17 @@ pub(crate) struct Delete {
     /// Delete without asking
     #[arg(long, short)]
     pub(crate) yes: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct List {
+    /// Ask a server which of them it has, sending only their ids. This finds uploads made in a
+    /// browser. Without a URL it asks FIRSTCALL_SERVER
+    #[arg(long, value_name = "URL")]
+    pub(crate) server: Option<Option<Server>>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
 }
 
 #[derive(Subcommand)]

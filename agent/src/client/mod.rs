@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use firstcall_report::diagnosis::Peers;
 use firstcall_report::text::excerpt;
 use firstcall_report::{Deletion, ReportId, SignedReport};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use ureq::Body;
 use ureq::http::{Response, Uri};
 
@@ -91,6 +91,16 @@ pub(crate) struct Ranking {
     pub(crate) evidence: Peers,
 }
 
+/// Whether a server has a report.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Presence {
+    Published,
+    Deleted,
+    /// It was never uploaded there, or the operator has hidden it.
+    NotFound,
+}
+
 pub(crate) struct Client {
     server: Server,
     agent: ureq::Agent,
@@ -140,6 +150,19 @@ impl Client {
             (200, body) => Ok(SignedReport::read(&body).with_context(|| self.not_firstcall())?),
             (status, _) => Err(status),
         })
+    }
+
+    pub(crate) fn presence(&self, id: ReportId) -> Result<Presence> {
+        let (status, body) = self.get(&format!("reports/{id}"))?;
+        let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+        // Any web server answers 200 or 404, so the body must show that this one is ours.
+        match (status, answer["code"].as_str()) {
+            (200, _) if answer["id"] == id.to_string() => Ok(Presence::Published),
+            (404, Some(_)) => Ok(Presence::NotFound),
+            (410, Some(_)) => Ok(Presence::Deleted),
+            (_, Some(code)) => bail!("{} answered {status}: {}", self.server, excerpt(code, 100)),
+            _ => Err(anyhow!(self.not_firstcall())),
+        }
     }
 
     /// The report's ranking. It is empty on any error, because the upload has succeeded regardless.

@@ -1,8 +1,12 @@
+//! The reports saved on this machine, and where each has been uploaded.
+
 use anyhow::Result;
 use firstcall_report::catalogue::FIRST_CALL;
-use firstcall_report::{Nanos, ReportId, Timestamp, describe, text};
+use firstcall_report::{Nanos, ReportId, SignedReport, Timestamp, describe, text};
 use serde::Serialize;
 
+use crate::cli::List;
+use crate::client::{Client, Presence, Server};
 use crate::home::Home;
 use crate::{files, ui};
 
@@ -18,44 +22,96 @@ struct Entry {
     file: String,
     /// The permalink, once it has been uploaded.
     url: Option<String>,
+    /// The answer of the server that `--server` names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    on_server: Option<Presence>,
 }
 
-pub(super) fn run(json: bool) -> Result<()> {
+pub(super) fn run(args: &List) -> Result<()> {
     let home = Home::find();
+    let server = args.server.clone().map(Server::chosen).transpose()?;
+    let client = server.as_ref().map(Client::new).transpose()?;
+    let server = server.map(|server| server.to_string()).unwrap_or_default();
     let mut entries = Vec::new();
     for file in home.saved_reports() {
-        match files::read_report(&file) {
-            Ok(signed) => entries.push(Entry {
-                id: signed.id(),
-                measured_at: signed.report().measured_at,
-                set_up: describe::set_up(signed.report()),
-                first_call_ns: signed.report().median(&FIRST_CALL),
-                wait_ns: signed.report().run.as_ref().map(|run| run.wait.ns),
-                file: text::printable(&file.to_string_lossy()),
-                url: home
-                    .uploaded_to(signed.id())
-                    .map(|server| format!("{server}/r/{}", signed.id())),
-            }),
-            Err(error) => ui::note(&format!("Left out {error:#}")),
-        }
+        let signed = match files::read_report(&file) {
+            Ok(signed) => signed,
+            Err(error) => {
+                ui::note(&format!("Left out {error:#}"));
+                continue;
+            }
+        };
+        let (id, report) = (signed.id(), signed.report());
+        let on_server = client.as_ref().map(|client| client.presence(id));
+        let on_server = on_server.transpose()?;
+        let holder = update_record(&home, &signed, &server, on_server);
+        entries.push(Entry {
+            id,
+            measured_at: report.measured_at,
+            set_up: describe::set_up(report),
+            first_call_ns: report.median(&FIRST_CALL),
+            wait_ns: report.run.as_ref().map(|run| run.wait.ns),
+            file: text::printable(&file.to_string_lossy()),
+            url: holder.map(|holder| format!("{holder}/r/{id}")),
+            on_server,
+        });
     }
-    if json {
+    if args.json {
         return ui::print_json(&serde_json::to_vec(&entries)?);
     }
     if entries.is_empty() {
         return ui::print("No reports are saved here yet. Run `firstcall` to make one.\n");
     }
-    let describe = |entry: &Entry| {
-        let time = entry.measured_at.strftime("%Y-%m-%d %H:%M UTC");
-        let result = entry
-            .first_call_ns
-            .or(entry.wait_ns)
+    let mut out: String = entries.iter().map(|entry| entry.lines(&server)).collect();
+    if client.is_none() && entries.iter().any(|entry| entry.url.is_none()) {
+        let command = ui::own_command("list --server URL");
+        out += &format!("\nTo find uploads made in a browser, ask the server: {command}\n");
+    }
+    ui::print(&out)
+}
+
+/// Keeps what `server` answered, so that `list`, `show` and `delete` know it without asking again.
+/// The record of an upload to another server is left alone. Returns the server to link to.
+fn update_record(
+    home: &Home,
+    signed: &SignedReport,
+    server: &str,
+    answer: Option<Presence>,
+) -> Option<String> {
+    let recorded = home.uploaded_to(signed.id());
+    match answer {
+        Some(Presence::Published) => {
+            if recorded.is_none() {
+                let _ = home.record_upload(signed, server);
+            }
+            Some(server.to_owned())
+        }
+        Some(Presence::Deleted) if recorded.as_deref() == Some(server) => {
+            home.forget_upload(signed.id());
+            None
+        }
+        _ => recorded,
+    }
+}
+
+impl Entry {
+    fn lines(&self, server: &str) -> String {
+        let time = self.measured_at.strftime("%Y-%m-%d %H:%M UTC");
+        let result = (self.first_call_ns.or(self.wait_ns))
             .map_or("failed".to_owned(), |time| time.to_string());
-        let place = entry.url.as_deref().unwrap_or("not uploaded");
+        let absence = match self.on_server {
+            Some(Presence::Deleted) => Some(format!("deleted from {server}")),
+            Some(Presence::NotFound) => Some(format!("not found on {server}")),
+            Some(Presence::Published) | None => None,
+        };
+        let place = match (self.url.clone(), absence) {
+            (Some(url), Some(absence)) => format!("{url} ({absence})"),
+            (Some(place), None) | (None, Some(place)) => place,
+            (None, None) => "no upload is recorded here".to_owned(),
+        };
         format!(
             "{}  {time}  {result:>7}  {}\n  {}\n  {place}\n",
-            entry.id, entry.set_up, entry.file
+            self.id, self.set_up, self.file
         )
-    };
-    ui::print(&entries.iter().map(describe).collect::<String>())
+    }
 }

@@ -35,7 +35,7 @@ pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Verify { file } => show::verify(&file),
         Command::Upload { file, to } => upload::saved(&file, &to),
         Command::Delete(args) => delete::run(&args),
-        Command::List { json } => list::run(json),
+        Command::List(args) => list::run(&args),
         Command::Key { action } => key::run(action),
     }
     .map(|()| ExitCode::SUCCESS)

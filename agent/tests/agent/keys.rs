@@ -35,7 +35,7 @@ fn the_key_is_made_once_and_only_its_owner_can_read_it() {
         .ended(0)
         .says(&a.id().to_string())
         .says(&b.id().to_string())
-        .says("not uploaded");
+        .says("no upload is recorded here");
     machine
         .agent(&["verify", "a.json"])
         .ended(0)

@@ -332,3 +332,18 @@ fn the_servers_variable_matters_only_where_a_server_is_needed() {
         );
     }
 }
+
+#[test]
+fn list_believes_only_a_firstcall_server() {
+    let page = |head| Reply::With(head, "<html>Welcome</html>".into());
+    let busy = Reply::With("503 Busy", r#"{"code":"unavailable"}"#.into());
+    let (machine, url, requests) = scripted(vec![page("200 OK"), page("404 Not Found"), busy]);
+    let foreign = "not as a firstcall server does";
+    for words in [foreign, foreign, "answered 503: unavailable"] {
+        (machine.agent(&["list", "--server", &url]).ended(1)).says(words);
+    }
+    let id = machine.saved("report.json").id();
+    let request = format!("GET /api/v1/reports/{id} HTTP/1.1");
+    assert_eq!(requests.recv().unwrap().0, request);
+    (machine.agent(&["list"]).ended(0)).says("no upload is recorded here");
+}

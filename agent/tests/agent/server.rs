@@ -65,6 +65,17 @@ impl Server {
         )
     }
 
+    /// Posts a signed file as the form on `/upload` does.
+    fn upload_by_form(&self, file: &str) {
+        let part = r#"Content-Disposition: form-data; name="file"; filename="report.json""#;
+        let config = ureq::Agent::config_builder().proxy(None);
+        ureq::Agent::from(config.build())
+            .post(format!("{}/upload", self.url))
+            .content_type("multipart/form-data; boundary=end")
+            .send(format!("--end\r\n{part}\r\n\r\n{file}\r\n--end--\r\n"))
+            .unwrap();
+    }
+
     pub(crate) fn groups(&self, by: &str, count: usize) -> Vec<Value> {
         let groups = || {
             let summary = self
@@ -283,4 +294,33 @@ fn explain_uploads_a_wait_whose_permalink_gives_the_same_verdict() {
             .1
             .contains("Where the wait went")
     );
+}
+
+#[test]
+fn a_report_uploaded_in_a_browser_is_found_by_list_and_deleted_by_its_permalink() {
+    let server = Server::start();
+    let owner = plausible(&server, "NVIDIA A10", 5);
+    owner.measure(&["--quick"]);
+    let signed = owner.saved("report.json");
+    let permalink = format!("{}/r/{}", server.url, signed.id());
+    let listed = |args: &[&str]| {
+        let ran = owner.agent(&[&["list", "--json"], args].concat());
+        serde_json::from_str::<Value>(&ran.ended(0).stdout).unwrap()[0].clone()
+    };
+    assert_eq!(listed(&["--server"])["on_server"], "not_found");
+
+    server.upload_by_form(&signed.to_json());
+    // FIRSTCALL_SERVER is set, and still nothing is asked without the option.
+    (owner.agent(&["list"]).ended(0))
+        .says("no upload is recorded here")
+        .says("list --server URL");
+    (owner.agent(&["list", "--server", &server.url]).ended(0)).says(&permalink);
+    assert_eq!(listed(&[])["url"], permalink);
+
+    // The permalink and the key are enough, on a machine that knows nothing of the upload.
+    let mut elsewhere = Machine::new();
+    elsewhere.env("FIRSTCALL_KEY", owner.agent(&["key", "export"]).stdout);
+    (elsewhere.agent(&["delete", &permalink]).ended(0)).says("Deleted");
+    (owner.agent(&["list", "--server"]).ended(0)).says(&format!("deleted from {}", server.url));
+    assert_eq!(listed(&[])["url"], Value::Null);
 }
