@@ -16,7 +16,7 @@ use crate::probes;
 #[derive(Parser)]
 #[command(name = "firstcall", version, args_conflicts_with_subcommands = true)]
 #[command(
-    after_help = "Exit status: 0 done, 1 failed, 2 usage, 3 `compare` found B slower, or `explain` is over its budget."
+    after_help = "Exit status: 0 done, 1 failed, 2 usage, 3 `compare` found B slower or an outlier, or `explain` is over its budget."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -44,7 +44,7 @@ pub(crate) enum Command {
         /// The signed report, or - for standard input
         file: PathBuf,
     },
-    /// Compare two saved reports, such as before and after a driver change
+    /// Compare two saved reports, or find the outliers in a folder of many machines' reports
     Compare(Compare),
     /// Publish a saved report
     Upload {
@@ -199,13 +199,16 @@ pub(crate) enum Format {
 
 #[derive(Args)]
 pub(crate) struct Compare {
-    /// The earlier report
-    pub(crate) a: PathBuf,
-    /// The later report. Exit status 3 says that it is slower
-    pub(crate) b: PathBuf,
+    /// Two reports, the earlier first: exit status 3 says that the later is slower. Or folders, or
+    /// more reports, one for each node: exit status 3 says that there is an outlier
+    #[arg(value_name = "FILE|FOLDER", required = true)]
+    pub(crate) paths: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
+    /// Print CSV, with a row for each node. Not for two reports
+    #[arg(long, conflicts_with = "json")]
+    pub(crate) csv: bool,
 }
 
 #[derive(Args)]

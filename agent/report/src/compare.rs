@@ -216,7 +216,7 @@ fn row(metric: &'static Metric, a: &Measurement, b: &Measurement) -> Option<Row>
 
 /// The standard deviation of a median's logarithm between runs of an unchanged machine.
 /// `docs/figures.md` has the measurements behind these.
-fn drift(metric: &Metric, median: Nanos) -> f64 {
+pub(crate) fn drift(metric: &Metric, median: Nanos) -> f64 {
     match metric.section {
         // A stall is the maximum of thousands of gaps, so it varies widely.
         Section::Stall => 0.5,
@@ -234,7 +234,7 @@ fn drift(metric: &Metric, median: Nanos) -> f64 {
 }
 
 /// The variance of the logarithm of a run's median.
-fn variance(series: &Measurement, drift: f64) -> Option<f64> {
+pub(crate) fn variance(series: &Measurement, drift: f64) -> Option<f64> {
     /// Converts a median absolute deviation to the standard error of a median, for normal samples.
     const SCALE: f64 = 1.4826 * 1.2533;
     let logs: Vec<f64> = series

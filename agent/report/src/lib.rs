@@ -9,6 +9,7 @@ pub mod compare;
 pub mod describe;
 pub mod diagnosis;
 mod error_codes;
+pub mod fleet;
 mod generation;
 pub mod limits;
 mod nanos;

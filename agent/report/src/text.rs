@@ -64,6 +64,18 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", number(n as u64))
 }
 
+/// "a, b and c", or beyond `most` names "a, b and 7 more".
+pub fn some_of(names: &[&str], most: usize) -> String {
+    match names {
+        _ if names.len() > most => {
+            let more = number((names.len() - most) as u64);
+            format!("{} and {more} more", names[..most].join(", "))
+        }
+        [] | [_] => names.concat(),
+        [others @ .., last] => format!("{} and {last}", others.join(", ")),
+    }
+}
+
 /// Wraps `text` at `width` columns. A figure stays with its unit, and `code` stays on one line.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let options = Options::new(width)

@@ -4,6 +4,8 @@
 pub(crate) mod account;
 pub(crate) mod comparison;
 pub(crate) mod findings;
+pub(crate) mod fleet;
+pub(crate) mod fleet_csv;
 mod progress;
 pub(crate) mod report;
 mod shell;

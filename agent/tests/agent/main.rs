@@ -6,6 +6,7 @@ mod broken;
 mod cases;
 mod causes;
 mod doctor;
+mod fleet;
 mod harm;
 mod keys;
 mod measuring;
@@ -13,6 +14,8 @@ mod network;
 mod one_verdict;
 mod privacy;
 mod public_reports;
+#[path = "../../report/tests/report/rack.rs"]
+mod rack;
 mod server;
 #[path = "../support/mod.rs"]
 mod support;

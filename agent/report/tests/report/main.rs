@@ -2,8 +2,10 @@
 
 mod comparing;
 mod diagnosis;
+mod fleet;
 mod format;
 mod properties;
+mod rack;
 mod recorded;
 mod snippets;
 

@@ -1,3 +1,9 @@
+//! `compare`: two reports here, and many in `fleet`.
+
+mod fleet;
+mod inputs;
+
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -5,17 +11,32 @@ use firstcall_report::compare::{self, Conclusion};
 use firstcall_report::trace::{Difference, Run};
 
 use crate::cli::Compare;
+use crate::usage::UsageError;
 use crate::{files, ui};
 
 pub(super) fn run(args: &Compare) -> Result<ExitCode> {
-    let (a, b) = (files::read_report(&args.a)?, files::read_report(&args.b)?);
+    let refuse = |cause: &str| Err(UsageError(cause.to_owned()).into());
+    match args.paths.as_slice() {
+        paths if paths.iter().any(|path| path.is_dir()) => fleet::run(args),
+        [one] => refuse(&format!(
+            "{} is not a folder. Name a folder of reports, or at least two reports",
+            one.display()
+        )),
+        [_, _] if args.csv => refuse("--csv needs a folder, or more than two reports"),
+        [a, b] => pair(a, b, args.json),
+        _ => fleet::run(args),
+    }
+}
+
+fn pair(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
+    let (a, b) = (files::read_report(a)?, files::read_report(b)?);
     match (&a.report().run, &b.report().run) {
-        (Some(a), Some(b)) => return waits(a, b, args.json),
+        (Some(a), Some(b)) => return waits(a, b, json),
         (None, None) => {}
         _ => bail!("only one of the reports is from `explain`, so they have nothing in common"),
     }
     let comparison = compare::reports(a.report(), b.report());
-    match args.json {
+    match json {
         true => ui::print_json(&serde_json::to_vec(&comparison)?)?,
         false => ui::print(&ui::comparison::render(a.report(), b.report(), &comparison))?,
     }

@@ -1,0 +1,160 @@
+//! `compare` on folders of reports. The rules themselves are tested in the report crate.
+
+use std::fs;
+
+use firstcall_fake_driver::Action;
+use firstcall_report::{Report, SecretKey, SignedReport};
+use serde_json::Value;
+
+use crate::rack::{generate, slow_down};
+use crate::support::Machine;
+
+const RECORDED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/report/recorded");
+
+fn signed(report: &Report) -> String {
+    let signed = SignedReport::sign(report, &SecretKey::from_seed([7; 32]));
+    signed.unwrap().to_json()
+}
+
+fn write(machine: &Machine, name: &str, content: impl AsRef<[u8]>) {
+    let file = machine.path(name);
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(file, content).unwrap();
+}
+
+/// A machine whose folder `rack` holds `reports` as n0.json, n1.json and so on.
+fn with_rack(reports: &[Report]) -> Machine {
+    let machine = Machine::new();
+    for (at, report) in reports.iter().enumerate() {
+        write(&machine, &format!("rack/n{at}.json"), signed(report));
+    }
+    machine
+}
+
+fn json(machine: &Machine, status: i32) -> Value {
+    let ran = machine.agent(&["compare", "rack", "--json"]);
+    serde_json::from_str(&ran.ended(status).stdout).unwrap()
+}
+
+#[test]
+fn the_recorded_runs_of_two_cards_have_no_outlier() {
+    let ran = Machine::new().agent(&["compare", RECORDED]);
+    ran.ended(0)
+        .says("NVIDIA H100 80GB HBM3: 6 nodes")
+        .says("h200-explain-benchmark.json: it is from `explain`")
+        .says("No outlier among 10 nodes. Left out 1 file.");
+    assert!(!ran.stdout.contains("synthetic"));
+}
+
+#[test]
+fn outliers_are_named_with_what_sets_them_apart() {
+    let mut reports = generate(100, 0.03, 1);
+    for report in &mut reports[7..9] {
+        slow_down(report, "first_call", 2.0);
+        report.driver.as_mut().unwrap().version = "590.44.01".into();
+    }
+    let machine = with_rack(&reports);
+    let ran = machine.agent(&["compare", "rack"]);
+    ran.ended(3)
+        .says("synthetic data")
+        .says("80 more nodes, which --csv lists")
+        .says("590.44.01: n7 and n8")
+        .says("2 outliers among 100 nodes");
+    let cause = "Driver: 590.44.01 (others: 580.178.04)";
+    assert_eq!(ran.stdout.matches(cause).count(), 1);
+
+    let slowest = &json(&machine, 3)["groups"][0]["nodes"][99];
+    assert_eq!(slowest["verdict"], "slower");
+    assert_eq!(slowest["differences"][0]["others"], "580.178.04");
+    let files = ["compare", "rack/n0.json", "rack/n1.json", "rack/n7.json"];
+    (machine.agent(&files).ended(3)).says("1 outlier among 3 nodes: n7.");
+}
+
+#[test]
+fn a_real_run_that_names_no_card_is_an_outlier_among_its_like() {
+    let mut reports = generate(3, 0.03, 1);
+    for report in &mut reports {
+        // The sample tree's card.
+        report.gpu.as_mut().unwrap().pci_device_id = Some("2204".into());
+    }
+    let mut machine = with_rack(&reports);
+    (machine.script.on("cuInit", Action::Fail(803))).on("nvmlInit", Action::Fail(18));
+    machine.agent(&["--output", "rack/down.json"]).ended(1);
+    assert_eq!(machine.saved("rack/down.json").report().gpu, None);
+    (machine.agent(&["compare", "rack"]).ended(3))
+        .says("NVIDIA H100 80GB HBM3: 4 nodes")
+        .says("Failed: down CUDA does not start: the installed driver is not the one");
+}
+
+#[test]
+fn bad_files_are_left_out_by_name_and_the_rest_are_compared() {
+    let [a, b, c] = <[Report; 3]>::try_from(generate(3, 0.03, 1)).unwrap();
+    let (machine, whole) = (Machine::new(), signed(&a));
+    let utf16 = format!("\u{feff}{}\r\n", signed(&b));
+    let utf16 = Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes));
+    write(&machine, "rack/a/report.json", &whole);
+    write(&machine, "rack/b/report.json", utf16);
+    write(&machine, "rack/c/report", format!("\u{feff}{}", signed(&c)));
+    write(&machine, "rack/copy.json", &whole);
+    write(&machine, "rack/cut.json", &whole[..5000]);
+    write(&machine, "rack/empty\x1b.json", "");
+    write(&machine, "rack/slurm-1.out", "srun: job 1 queued");
+    write(&machine, "rack/.git/config", "");
+    std::os::unix::fs::symlink(".", machine.path("rack/loop")).unwrap();
+
+    let output = json(&machine, 0);
+    let nodes = output["groups"][0]["nodes"].as_array().unwrap().iter();
+    let mut names = Vec::from_iter(nodes.map(|node| node["name"].as_str().unwrap()));
+    names.sort_unstable();
+    assert_eq!(names, ["a/report", "b/report", "c/report"]);
+    assert_eq!(output["skipped"][0]["file"], "rack/loop");
+    (machine.agent(&["compare", "rack", "gone.json"]).ended(0))
+        .says("rack/copy.json: it is the same report as a/report")
+        .says("rack/cut.json: the file is truncated")
+        .says("rack/empty\u{fffd}.json: the file is empty")
+        .says("rack/slurm-1.out: the file is not JSON")
+        .says("gone.json: No such file")
+        .says("No outlier among 3 nodes. Left out 6 files.");
+}
+
+#[test]
+fn csv_keeps_names_as_text_that_no_spreadsheet_runs() {
+    let mut reports = generate(3, 0.03, 1);
+    for report in &mut reports {
+        report.gpu.as_mut().unwrap().name = "@SUM(1), \"quoted\"".into();
+        report.driver.as_mut().unwrap().version = " -1;=2".into();
+    }
+    let machine = with_rack(&reports[..2]);
+    slow_down(&mut reports[2], "first_call", 2.0);
+    write(&machine, "rack/=1+1.json", signed(&reports[2]));
+    let ran = machine.agent(&["compare", "rack", "--csv"]);
+    let mut reader = csv::Reader::from_reader(ran.ended(3).stdout.as_bytes());
+    let slowest = reader.records().nth(2).unwrap().unwrap();
+    let cells = Vec::from_iter(reader.headers().unwrap().iter().zip(&slowest));
+    for cell in [
+        ("node", "'=1+1"),
+        ("card", "'@SUM(1), \"quoted\""),
+        ("driver", "' -1;=2"),
+        ("rank", "3"),
+        ("verdict", "slower"),
+        ("synthetic", "true"),
+    ] {
+        assert!(cells.contains(&cell), "{cell:?} in {cells:?}");
+    }
+}
+
+#[test]
+fn too_little_to_compare_is_never_a_pass() {
+    let machine = with_rack(&generate(2, 0.03, 1));
+    fs::create_dir(machine.path("empty")).unwrap();
+    let pair = ["rack/n0.json", "rack/n1.json"];
+    for (args, status, words) in [
+        (&["rack"][..], 1, "Too few to tell"),
+        (&["empty"], 1, "there is no report to compare"),
+        (&[pair[0]], 2, "is not a folder"),
+        (&[pair[0], pair[1], "--csv"], 2, "--csv needs a folder"),
+    ] {
+        let ran = machine.agent(&[&["compare"], args].concat());
+        ran.ended(status).says(words);
+    }
+}
