@@ -1,7 +1,7 @@
 //! What makes a node an outlier whatever its timings are.
 
 use super::{Node, index};
-use crate::text;
+use crate::{stats, text};
 
 /// For each node, sentences on its failures. Then the failures that no node escaped, which say
 /// something about the software and nothing about one node. A failure to start is never among
@@ -39,7 +39,7 @@ pub(super) fn missing_gpus(nodes: &[&Node]) -> Vec<Option<String>> {
     let mut missing = vec![None; nodes.len()];
     for (layer, words) in LAYERS.iter().enumerate() {
         let counts = nodes.iter().filter_map(|node| node.gpu_counts[layer]);
-        let usual = most_common(counts.collect());
+        let usual = most_common(counts.map(f64::from).collect());
         for (node, sentence) in nodes.iter().zip(&mut missing) {
             if let Some(count) = node.gpu_counts[layer].filter(|count| *count < usual) {
                 let count = text::count(count as usize, "GPU");
@@ -51,8 +51,8 @@ pub(super) fn missing_gpus(nodes: &[&Node]) -> Vec<Option<String>> {
 }
 
 /// Of several that are equally common, the largest.
-fn most_common(mut counts: Vec<u32>) -> u32 {
-    counts.sort_unstable();
-    let longest = counts.chunk_by(u32::eq).max_by_key(|equal| equal.len());
-    longest.map_or(0, |equal| equal[0])
+fn most_common(counts: Vec<f64>) -> u32 {
+    let counts = stats::sorted(counts);
+    let longest = counts.chunk_by(f64::eq).max_by_key(|equal| equal.len());
+    longest.map_or(0, |equal| equal[0] as u32)
 }

@@ -14,7 +14,7 @@ pub use facts::{Difference, Variant, VaryingFact};
 pub use node::Node;
 pub use timings::{FEWEST_NODES, SlowSeries};
 
-use crate::{Nanos, text};
+use crate::{Nanos, stats, text};
 
 #[derive(Debug, Serialize)]
 pub struct Fleet {
@@ -179,24 +179,27 @@ fn group(card: &str, nodes: &[&Node], limit: f64) -> Group {
         });
     }
     facts::set_apart(nodes, &mut rows);
-
-    let counted = (0..nodes.len()).filter_map(|at| Some((nodes[at].counted_first_call()?, at)));
-    let mut order: Vec<(Nanos, usize)> = counted.collect();
-    order.sort_unstable();
-    let mut rows: Vec<Option<Row>> = rows.into_iter().map(Some).collect();
-    let mut ranked = Vec::new();
-    for (place, (_, at)) in order.into_iter().enumerate() {
-        let rank = Some(place + 1);
-        ranked.extend(rows[at].take().map(|row| Row { rank, ..row }));
-    }
-    ranked.extend(rows.into_iter().flatten());
     Group {
         card: card.to_owned(),
         typical_ns,
         common_failures,
         varying_facts: facts::varying(nodes),
-        nodes: ranked,
+        nodes: ranked(nodes, rows),
     }
+}
+
+/// `rows` in the order of their first calls, with ranks. Equal times share a rank.
+fn ranked(nodes: &[&Node], rows: Vec<Row>) -> Vec<Row> {
+    let time = |node: &&Node| node.counted_first_call().map(Nanos::as_f64);
+    let times = stats::sorted(Vec::from_iter(nodes.iter().filter_map(time)));
+    // The last place is for the rows without a rank.
+    let mut places: Vec<Vec<Row>> = (0..=times.len()).map(|_| Vec::new()).collect();
+    for (node, mut row) in nodes.iter().zip(rows) {
+        let faster = time(node).map(|own| times.partition_point(|other| *other < own));
+        row.rank = faster.map(|count| count + 1);
+        places[faster.unwrap_or(times.len())].push(row);
+    }
+    places.into_iter().flatten().collect()
 }
 
 /// For each key, the positions at which it occurs.

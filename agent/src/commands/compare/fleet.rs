@@ -1,6 +1,6 @@
 //! `compare` with a folder, or with more than two files.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -21,13 +21,13 @@ struct Output<'a> {
 
 pub(super) fn run(args: &Compare) -> Result<ExitCode> {
     let (inputs, mut skipped) = inputs::find(&args.paths);
-    let (mut nodes, mut seen) = (Vec::new(), HashMap::new());
+    let (mut nodes, mut seen) = (Vec::new(), BTreeMap::new());
     for (input, read) in inputs.iter().zip(read_all(&inputs)) {
         // A copy would count as a second node that agrees with the first.
-        let unique = read.and_then(|(id, node)| match seen.get(&id) {
+        let unique = read.and_then(|(id, node)| match seen.get(&id.to_string()) {
             Some(first) => Err(anyhow!("it is the same report as {first}")),
             None => {
-                seen.insert(id, &input.name);
+                seen.insert(id.to_string(), input.name.clone());
                 Ok(node)
             }
         });

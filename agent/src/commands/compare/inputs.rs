@@ -1,6 +1,6 @@
 //! The files that `compare` is given, directly or in folders, and the node's name that each gives.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -78,7 +78,8 @@ fn names(files: &[PathBuf]) -> Vec<String> {
     let deepest = files.iter().map(|file| file.iter().count()).max();
     for depth in 1..=deepest.unwrap_or(0) {
         let names: Vec<String> = files.iter().map(|file| name(file, depth)).collect();
-        if names.iter().collect::<HashSet<_>>().len() == names.len() {
+        let mut seen = BTreeSet::new();
+        if names.iter().all(|name| seen.insert(name.clone())) {
             return names;
         }
     }
