@@ -54,6 +54,8 @@ triple_of() {
 cross_build() {
   local triple build unstable=() flags="--remap-path-prefix=$HOME=~"
   triple=$(triple_of "$1")
+  # Built for size, curve25519's AVX2 code is not inlined, and takes 4 ms to check one signature.
+  flags+=' --cfg curve25519_dalek_backend="serial"'
   if [ "$1" = x86_64-windows ]; then
     have x86_64-w64-mingw32-gcc ||
       install_packages "A C compiler for Windows" gcc-mingw-w64-x86-64-win32 mingw64-gcc mingw-w64-gcc mingw-w64
