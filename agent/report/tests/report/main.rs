@@ -2,10 +2,13 @@
 
 mod comparing;
 mod diagnosis;
+mod fleet;
 mod format;
 mod pasted_errors;
 mod properties;
+mod rack;
 mod recorded;
+mod snippets;
 
 use firstcall_report::{Report, SecretKey, SignedReport};
 use serde_json::Value;
