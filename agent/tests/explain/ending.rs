@@ -68,6 +68,26 @@ fn an_interruption_ends_the_wait_though_the_command_goes_on() {
 }
 
 #[test]
+fn a_hang_up_under_nohup_does_not_end_the_wait() {
+    let machine = machine();
+    let script = "sh -c \"kill -HUP $PPID\"; sleep 0.5; echo ready";
+    let mut nohup = machine.program("nohup");
+    nohup
+        .args([
+            env!("CARGO_BIN_EXE_firstcall"),
+            "explain",
+            "--json",
+            "-o",
+            "summary.json",
+        ])
+        .args(["--until-line", "ready", "sh", "-c", script]);
+    RunResult::from(nohup.output().unwrap()).ended(0);
+    let summary = read_json(&machine, "summary.json");
+    assert_eq!(summary["until"], "line");
+    assert!(millis(&summary["wait_ns"]) >= 500);
+}
+
+#[test]
 fn the_budget_gives_status_3_unless_the_command_failed() {
     let machine = machine();
     for (line, status) in [

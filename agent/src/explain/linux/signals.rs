@@ -74,7 +74,8 @@ impl Signals {
     }
 
     /// Waits for a signal and forwards it, unless `child` has received it too. Returns the signal
-    /// if it asks the process to end.
+    /// if it asks the process to end. One that the command was started to ignore, as under `nohup`,
+    /// does not.
     pub(super) fn relay(&self, child: Pid, timeout: Option<Duration>) -> Option<c_int> {
         let timeout = timeout.map(|time| libc::timespec {
             tv_sec: time.as_secs() as _,
@@ -107,7 +108,7 @@ impl Signals {
             // SAFETY: it takes only numbers, and the child is not yet reaped, so its pid is its own.
             unsafe { libc::kill(child, signal) };
         }
-        Some(signal).filter(|signal| REQUESTS_TO_END.contains(signal))
+        Some(signal).filter(|signal| REQUESTS_TO_END.contains(signal) && !is_ignored(*signal))
     }
 }
 
@@ -132,6 +133,15 @@ fn ignore(signal: c_int, ignored: bool) -> bool {
     };
     // SAFETY: neither action runs any code of ours.
     unsafe { libc::signal(signal, action) == libc::SIG_IGN }
+}
+
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: zero is a value of `sigaction`, and without a new action nothing is changed.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Changes this thread's mask, and gives the earlier one.
