@@ -12,10 +12,12 @@ use super::super::log::ThreadCalls;
 /// A few samples long, so that its length is known to within a fraction.
 const SHORTEST: u64 = Nanos::from_millis(50).0;
 /// A thread that waits for its own kernel is not stalled. So a copy or synchronisation counts only
-/// if it is this many times as long as the thread's recent ones, of which there are at least as many.
+/// if it is this many times as long as the mean of the thread's recent ones, stalls aside.
 const UNUSUAL: u64 = 5;
-/// The recent waits are those of the last one to two of these periods.
-const RECENT: u64 = Nanos::from_millis(2_000).0;
+/// The recent waits are those of the last one to two periods. A period lasts this long, and until it
+/// has more than `FEWEST_WAITS`.
+const PERIOD: u64 = Nanos::from_millis(2_000).0;
+const FEWEST_WAITS: u32 = 5;
 
 /// A call that can hold others up, and whether it is in another process than the one that waits.
 type Obstacle = (&'static str, bool);
@@ -27,15 +29,23 @@ pub(super) struct Stalls {
     threads: BTreeMap<u32, History>,
     /// By the call that waited and its obstacle. The lists of calls bound its size.
     found: BTreeMap<(&'static str, Obstacle), Stall>,
-    /// The end of the latest stall, so that threads which wait together count once.
-    counted_until: u64,
 }
 
 struct History {
     calls: u32,
-    /// Two earlier times, each with the thread's count of waits then. The older comes first.
-    checkpoints: [(u64, u32); 2],
+    /// The time in copies and synchronisations that have ended and were no stalls. A brief one is
+    /// mostly missed and sometimes taken for a whole interval, which evens out.
+    waited: u64,
+    /// The starts of the last two periods. The older comes first.
+    checkpoints: [Checkpoint; 2],
     pending: Option<Pending>,
+}
+
+#[derive(Clone, Copy)]
+struct Checkpoint {
+    time: u64,
+    waits: u32,
+    waited: u64,
 }
 
 /// A call that was under way at the latest sample.
@@ -45,6 +55,8 @@ struct Pending {
     /// It is a stall only if it lasts this long.
     threshold: u64,
     overlaps: BTreeMap<Obstacle, u64>,
+    /// How much of it is in the totals already, since threads that wait together count once.
+    counted: u64,
 }
 
 impl Stalls {
@@ -63,17 +75,24 @@ impl Stalls {
         let (obstacles, waiting): (Vec<_>, Vec<_>) =
             in_calls.partition(|thread| is_obstacle(thread));
         let mut earlier = std::mem::take(&mut self.threads);
+        let mut ended = Vec::new();
         for thread in threads {
+            let first = Checkpoint {
+                time: time.0,
+                waits: thread.waits,
+                waited: 0,
+            };
             let mut history = earlier.remove(&thread.id).unwrap_or(History {
                 calls: thread.calls,
-                checkpoints: [(time.0, thread.waits); 2],
+                waited: 0,
+                checkpoints: [first; 2],
                 pending: None,
             });
             let call = thread
                 .call
                 .filter(|_| waiting.iter().any(|other| other.id == thread.id));
             if history.calls != thread.calls || call.is_none() {
-                self.finish(history.pending.take(), between);
+                ended.extend(history.end(between));
             }
             history.calls = thread.calls;
             if history.pending.is_none() {
@@ -89,9 +108,8 @@ impl Stalls {
             }
             self.threads.insert(thread.id, history);
         }
-        for gone in earlier.into_values() {
-            self.finish(gone.pending, between);
-        }
+        ended.extend(earlier.into_values().filter_map(|gone| gone.pending));
+        self.finish(ended, between);
         self.previous = time.0;
     }
 
@@ -107,19 +125,36 @@ impl Stalls {
 
     /// The longest first.
     pub(super) fn close(mut self) -> Vec<Stall> {
-        for history in std::mem::take(&mut self.threads).into_values() {
-            self.finish(history.pending, self.previous);
-        }
+        let threads = std::mem::take(&mut self.threads).into_values();
+        let ended = threads.filter_map(|history| history.pending).collect();
+        self.finish(ended, self.previous);
         let mut stalls: Vec<Stall> = self.found.into_values().collect();
         stalls.sort_by_key(|stall| Reverse(stall.ns));
         stalls
     }
 
-    fn finish(&mut self, pending: Option<Pending>, end: u64) {
-        let Some(pending) = pending else { return };
-        let Some((obstacle, _)) = pending.obstacle(end) else {
-            return;
-        };
+    /// Records those of the calls that were stalls.
+    fn finish(&mut self, mut ended: Vec<Pending>, end: u64) {
+        while let Some(pending) = ended.pop() {
+            let Some((obstacle, _)) = pending.obstacle(end) else {
+                continue;
+            };
+            let uncounted = end - pending.start - pending.counted;
+            let going_on = self
+                .threads
+                .values_mut()
+                .flat_map(|other| &mut other.pending);
+            for other in going_on.chain(&mut ended) {
+                other.counted = match other.start < pending.start {
+                    true => other.counted + uncounted,
+                    false => end - other.start,
+                };
+            }
+            self.record(&pending, obstacle, end, uncounted);
+        }
+    }
+
+    fn record(&mut self, pending: &Pending, obstacle: Obstacle, end: u64, uncounted: u64) {
         let (function, start, ns) = (pending.function, pending.start, end - pending.start);
         let stall = self
             .found
@@ -137,8 +172,7 @@ impl Stalls {
             (stall.start_ns, stall.ns) = (Nanos(start), Nanos(ns));
         }
         stall.count += 1;
-        stall.total_ns.0 += end.saturating_sub(start.max(self.counted_until));
-        self.counted_until = end;
+        stall.total_ns.0 += uncounted;
     }
 }
 
@@ -153,19 +187,31 @@ impl Pending {
 }
 
 impl History {
-    /// Starts to watch `call`, if there is one and it could become a stall.
+    /// Starts to watch `call`, if there is one and it is of a kind that can stall.
     fn begin(&mut self, call: Option<Function>, start: u64, waits: u32) {
-        let [(since, earlier_waits), newer] = self.checkpoints;
-        let recent = u64::from(waits.wrapping_sub(earlier_waits));
-        if start.saturating_sub(newer.0) > RECENT {
-            self.checkpoints = [newer, (start, waits)];
+        let [older, newer] = self.checkpoints;
+        let waited = self.waited;
+        if start.saturating_sub(newer.time) > PERIOD
+            && waits.wrapping_sub(newer.waits) > FEWEST_WAITS
+        {
+            self.checkpoints = [
+                newer,
+                Checkpoint {
+                    time: start,
+                    waits,
+                    waited,
+                },
+            ];
         }
+        let recent = waits.wrapping_sub(older.waits);
         self.pending = call.and_then(|function| {
             let threshold = match function.role {
                 Role::Launch | Role::Lookup => SHORTEST,
-                Role::Copy | Role::Synchronize if recent > UNUSUAL => {
-                    SHORTEST.max(UNUSUAL * start.saturating_sub(since) / recent)
+                Role::Copy | Role::Synchronize if recent > FEWEST_WAITS => {
+                    // The count includes this call.
+                    SHORTEST.max(UNUSUAL * (waited - older.waited) / u64::from(recent - 1))
                 }
+                Role::Copy | Role::Synchronize => u64::MAX,
                 _ => return None,
             };
             Some(Pending {
@@ -173,8 +219,19 @@ impl History {
                 start,
                 threshold,
                 overlaps: BTreeMap::new(),
+                counted: 0,
             })
         });
+    }
+
+    /// Stops watching the call, and gives it.
+    fn end(&mut self, end: u64) -> Option<Pending> {
+        let pending = self.pending.take()?;
+        let is_wait = matches!(pending.function.role, Role::Copy | Role::Synchronize);
+        if is_wait && pending.obstacle(end).is_none() {
+            self.waited += end - pending.start;
+        }
+        Some(pending)
     }
 }
 
@@ -187,65 +244,124 @@ fn is_obstacle(thread: &ThreadCalls) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::ops::Range;
+
     use super::*;
 
-    /// Thread 1 makes `earlier` waits in a second and then stays in `call` for 300 ms. Thread 2 is
-    /// in `other` for the first `overlap` milliseconds of that.
-    fn stalls(earlier: u32, call: &str, other: &str, overlap: u64, alive: bool) -> Vec<Stall> {
+    const SYNC: &str = "cuStreamSynchronize";
+    const LAUNCH: &str = "cuLaunchKernel";
+    const FREE: &str = "cuMemFree";
+
+    /// A thread's function, and the milliseconds of each call to it.
+    type Calls = (&'static str, Vec<Range<u64>>);
+
+    fn once(function: &'static str, during: Range<u64>) -> Calls {
+        (function, vec![during])
+    }
+
+    /// For 10 s a call of `length` every `period`, and then one of `last`.
+    fn looping(function: &'static str, period: usize, length: u64, last: u64) -> Calls {
+        let earlier = (1..10_000).step_by(period).map(|at| at..at + length);
+        let last = std::iter::once(10_000..10_000 + last);
+        (function, earlier.chain(last).collect())
+    }
+
+    /// The threads are numbered from 1, and `killed` is not alive.
+    fn stalls(threads: &[Calls], killed: u32) -> Vec<Stall> {
         let mut stalls = Stalls::default();
-        for millis in (10..1_500).step_by(10) {
-            let waits = earlier * millis.min(1_000) as u32 / 1_000;
-            let thread = |id, name: &str, until: u64| ThreadCalls {
-                pid: 1,
-                id,
-                calls: waits,
-                waits,
-                call: Function::named(name).filter(|_| (1_000..until).contains(&millis)),
-                ..ThreadCalls::default()
-            };
-            let threads = [thread(1, call, 1_300), thread(2, other, 1_000 + overlap)];
-            stalls.observe(Nanos::from_millis(millis), &threads, |_, id| {
-                id == 1 || alive
+        for millis in (10..15_000).step_by(10) {
+            let table = threads.iter().zip(1..).map(|((name, calls), id)| {
+                let begun = &calls[..calls.partition_point(|call| call.start <= millis)];
+                let inside = begun.last().is_some_and(|call| call.contains(&millis));
+                ThreadCalls {
+                    pid: 1,
+                    id,
+                    calls: begun.len() as u32,
+                    waits: begun.len() as u32,
+                    call: Function::named(name).filter(|_| inside),
+                    ..ThreadCalls::default()
+                }
             });
+            let table: Vec<_> = table.collect();
+            stalls.observe(Nanos::from_millis(millis), &table, |_, id| id != killed);
         }
         stalls.close()
     }
 
     #[test]
     fn a_wait_behind_another_threads_call_is_a_stall() {
-        for (earlier, call) in [(0, "cuLaunchKernel"), (1_000, "cuStreamSynchronize")] {
-            let found = stalls(earlier, call, "cuMemHostAlloc", 300, true);
+        for waiter in [
+            once(LAUNCH, 10_000..11_300),
+            looping(SYNC, 2, 1, 1_300),
+            looping(SYNC, 1_000, 20, 1_300),
+        ] {
+            let expected = [(waiter.0, FREE, Nanos::from_millis(1_300))];
+            let found = stalls(&[waiter, once(FREE, 10_000..11_300)], 0);
             let found: Vec<_> = found
                 .iter()
                 .map(|s| (&*s.function, &*s.behind, s.ns))
                 .collect();
-            assert_eq!(found, [(call, "cuMemHostAlloc", Nanos::from_millis(300))]);
+            assert_eq!(found, expected);
+        }
+    }
+
+    #[test]
+    fn one_stall_does_not_hide_the_next() {
+        let (mut waiter, mut other) = (looping(SYNC, 1_000, 20, 1_300), once(FREE, 10_000..11_300));
+        waiter.1.push(12_000..12_300);
+        other.1.push(12_000..12_300);
+        let found = stalls(&[waiter, other], 0);
+        assert_eq!(
+            (found[0].count, found[0].total_ns),
+            (2, Nanos::from_millis(1_600))
+        );
+    }
+
+    #[test]
+    fn threads_that_wait_together_count_once() {
+        for (waits, total) in [
+            ([100..1_100, 1_000..1_050, 200..400], 1_000),
+            ([100..600, 400..900, 800..1_100], 1_000),
+            ([100..600, 100..600, 300..600], 500),
+            ([100..200, 300..400, 150..500], 400),
+        ] {
+            let mut threads = waits.map(|during| once(LAUNCH, during)).to_vec();
+            threads.push(once(FREE, 0..2_000));
+            let found = stalls(&threads, 0);
+            assert_eq!(
+                (found[0].count, found[0].total_ns),
+                (3, Nanos::from_millis(total))
+            );
         }
     }
 
     #[test]
     fn waiting_for_ones_own_kernels_is_not() {
-        let sync = "cuStreamSynchronize";
-        assert_eq!(stalls(1_000, sync, "", 0, true), [], "nothing overlaps");
-        assert_eq!(
-            stalls(1_000, sync, sync, 300, true),
-            [],
-            "the other only waits too"
-        );
-        assert_eq!(
-            stalls(1_000, sync, "cuMemFree", 50, true),
-            [],
-            "the overlap is brief"
-        );
-        assert_eq!(
-            stalls(8, sync, "cuMemFree", 300, true),
-            [],
-            "its waits are always long"
-        );
-        assert_eq!(
-            stalls(1_000, sync, "cuMemFree", 300, false),
-            [],
-            "the other was killed"
-        );
+        let (quick, during) = (|| looping(SYNC, 2, 1, 300), || 10_000..10_300);
+        for (waiter, other, killed, why) in [
+            (quick(), once("", during()), 0, "nothing overlaps"),
+            (quick(), once(SYNC, during()), 0, "the other only waits too"),
+            (
+                quick(),
+                once(FREE, 10_000..10_050),
+                0,
+                "the overlap is brief",
+            ),
+            (quick(), once(FREE, during()), 2, "the other was killed"),
+            (
+                looping(SYNC, 1_000, 100, 300),
+                once(FREE, during()),
+                0,
+                "its waits are long",
+            ),
+            (
+                once(SYNC, during()),
+                once(FREE, during()),
+                0,
+                "it has not waited before",
+            ),
+        ] {
+            assert_eq!(stalls(&[waiter, other], killed), [], "{why}");
+        }
     }
 }
