@@ -39,7 +39,7 @@ impl<'a> Watch<'a> {
     pub(super) fn new(
         goal: &Goal,
         command: &mut Command,
-        log: &'a Result<Log, String>,
+        log: &'a Result<Arc<Log>, String>,
         quiet: bool,
     ) -> Result<Self> {
         Ok(match (goal, log) {

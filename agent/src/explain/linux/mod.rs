@@ -2,6 +2,7 @@
 
 mod decode;
 mod goal;
+mod isolated;
 mod library;
 mod log;
 mod sampler;
@@ -11,7 +12,7 @@ mod tree;
 use std::ffi::{CStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -23,6 +24,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::args::Goal;
 use super::spawn_error::SpawnError;
 use goal::Watch;
+use isolated::Isolated;
 use log::Log;
 use sampler::End;
 use signals::Signals;
@@ -80,7 +82,7 @@ impl Launcher {
         let log = self.library.clone().and_then(|library| {
             let log = Log::create(at_kernel).map_err(|error| format!("{error:#}"))?;
             inject(&mut command, &library, &log);
-            Ok(log)
+            Ok(Arc::new(log))
         });
         let watch = self
             .goal
@@ -95,45 +97,44 @@ impl Launcher {
         let child = Pid::from_child(&child.map_err(|error| SpawnError::new(&command, error))?);
         // This closes our copies of the command's output streams.
         drop(command);
-        std::thread::scope(|scope| {
-            let (end_wait, wait_ended) = mpsc::channel();
-            let (pid, calls) = (child.as_raw_nonzero().get(), log.as_ref().ok());
-            let sample = move || {
-                tree::proc_is_ours().then(|| sampler::sample(pid, calls, start, &wait_ended))?
-            };
-            let sampler = std::thread::Builder::new().spawn_scoped(scope, sample);
-            // The sampler heeds only the first end that it is sent.
-            let mut first_end = None;
-            let outcome = self.supervise(child, watch.as_ref(), |end| {
-                let _ = end_wait.send(*first_end.get_or_insert(end));
-            })?;
-            // Read before the command is stopped, so that its shutdown is not in the trace.
-            let trace = read_trace(&log, start, &outcome);
-            match tree.filter(|_| outcome.ending == Ending::Stopped) {
-                Some(tree) if at_kernel => tree.kill(),
-                Some(tree) => tree.stop(),
-                None => {}
-            }
-            if let Some(watch) = &watch {
-                watch.drain();
-            }
+        let (end_wait, wait_ended) = mpsc::channel();
+        let pid = child.as_raw_nonzero().get();
+        // A sampler that has panicked must not keep the log's file from being removed.
+        let calls = log.as_ref().map(Arc::downgrade).unwrap_or_default();
+        let sampler = Isolated::spawn(move || {
+            tree::proc_is_ours().then(|| sampler::sample(pid, &calls, start, &wait_ended))?
+        });
+        // The sampler heeds only the first end that it is sent.
+        let mut first_end = None;
+        let outcome = self.supervise(child, watch.as_ref(), |end| {
+            let _ = end_wait.send(*first_end.get_or_insert(end));
+        })?;
+        // Read before the command is stopped, so that its shutdown is not in the trace.
+        let trace = read_trace(&log, start, &outcome);
+        match tree.filter(|_| outcome.ending == Ending::Stopped) {
+            Some(tree) if at_kernel => tree.kill(),
+            Some(tree) => tree.stop(),
+            None => {}
+        }
+        if let Some(watch) = &watch {
+            watch.drain();
+        }
 
-            let (end, until) = first_end.unwrap_or((outcome.end, Until::Exit));
-            let unsampled = || {
-                (
-                    Wait::unknown(end.saturating_sub(start), until),
-                    vec![NOT_SAMPLED.into()],
-                )
-            };
-            let sampled = sampler.ok().and_then(|sampler| sampler.join().ok()?);
-            let (wait, notes) = sampled.unwrap_or_else(unsampled);
-            let run = Run {
-                wait,
-                interruption: outcome.interruption,
-                ..Run::new(outcome.ending, outcome.end.saturating_sub(start), trace)
-            };
-            Ok((run, notes))
-        })
+        let (end, until) = first_end.unwrap_or((outcome.end, Until::Exit));
+        let unsampled = |note| (Wait::unknown(end.saturating_sub(start), until), vec![note]);
+        let (wait, notes) = match sampler.join() {
+            Ok(Some(sampled)) => sampled,
+            Ok(None) => unsampled(NOT_SAMPLED.into()),
+            Err(why) => unsampled(format!(
+                "The sampler failed, and the command ran on: {why}."
+            )),
+        };
+        let run = Run {
+            wait,
+            interruption: outcome.interruption,
+            ..Run::new(outcome.ending, outcome.end.saturating_sub(start), trace)
+        };
+        Ok((run, notes))
     }
 
     /// Passes signals on until the command ends or reaches the goal, and reports each event that
@@ -177,7 +178,11 @@ impl Launcher {
     }
 }
 
-fn read_trace(log: &Result<Log, String>, start: Nanos, outcome: &Outcome) -> Result<Trace, String> {
+fn read_trace(
+    log: &Result<Arc<Log>, String>,
+    start: Nanos,
+    outcome: &Outcome,
+) -> Result<Trace, String> {
     // A call that never returned is taken to last until a hang or a crash ended the command. If the
     // command succeeded, the call's end is unknown, so its duration is zero.
     let cut_off = if outcome.ending == Ending::Exit(0) {

@@ -15,6 +15,7 @@ mod repeats;
 mod stack;
 mod stalls;
 
+use std::sync::Weak;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
 
@@ -43,7 +44,7 @@ pub(super) type End = (Nanos, Until);
 /// Samples the process `pid` from `start` until `end` arrives. Also gives notes on what it missed.
 pub(super) fn sample(
     pid: i32,
-    log: Option<&Log>,
+    log: &Weak<Log>,
     start: Nanos,
     end: &Receiver<End>,
 ) -> Option<(Wait, Vec<String>)> {
@@ -58,8 +59,10 @@ pub(super) fn sample(
             Err(RecvTimeoutError::Timeout) => {}
         }
         let time = now().saturating_sub(start);
-        let threads = log.map(Log::threads).unwrap_or_default();
-        let launched = log.is_some_and(Log::kernel_launched);
+        let (threads, launched) = log
+            .upgrade()
+            .map(|log| (log.threads(), log.kernel_launched()))
+            .unwrap_or_default();
         let watched = if launched { &threads[..] } else { &[] };
         stalls.observe(time, watched, procfs::exists);
         let mut sample = follower.sample(time, &threads, &stalls);
