@@ -1,10 +1,13 @@
-//! The account of the whole wait, and its findings. Each cost is planted, and most of it must land
-//! in the right row. A busy machine only makes rows longer.
+//! The account of the whole wait, and its findings. Each cost is planted, and must land in the right
+//! row. A busy machine makes rows longer, so an upper bound comes from a stopwatch in the program.
 
 use firstcall_fake_driver::Action;
 
 use super::python::{PYTHON, explain_script, machine_with};
 use super::*;
+
+/// In milliseconds. On a busy machine, samples can be 100 ms apart and then come late.
+const SAMPLING_ERROR: u64 = 150;
 
 /// The first cause, apart from a shortage of CPUs on the machine that runs the tests.
 fn first_cause(summary: &Value) -> &str {
@@ -25,38 +28,52 @@ fn repeated(summary: &Value, subject: &str) -> u64 {
 #[test]
 fn each_part_of_a_python_start_lands_in_its_row() {
     let mut machine = machine_with(
-        "import torch, threading, socket\n\
+        "import json, threading, socket\n\
          def nap(): time.sleep(0.6)\n\
          def ask():\n \
              server = socket.create_server(('127.0.0.1', 0))\n \
              client = socket.create_connection(server.getsockname(), timeout=0.6)\n \
              try: client.recv(1)\n \
              except OSError: pass\n\
-         worker = threading.Thread(target=spin, args=[0.6])\n\
-         worker.start(), worker.join(), nap(), ask(), start()\n\
-         cuda.cuMemHostAlloc(handle, 8, 0), cuda.cuMemcpyDtoH_v2(handle, handle, 0)\n",
+         worker, laps = threading.Thread(target=spin, args=[0.6]), []\n\
+         def lap(): laps.append(int(time.monotonic() * 1000))\n\
+         settle(), lap()\n\
+         import torch\n\
+         lap(), worker.start(), worker.join(), lap(), nap(), lap(), ask(), lap(), start(), lap()\n\
+         cuda.cuMemHostAlloc(handle, 8, 0), lap(), cuda.cuMemcpyDtoH_v2(handle, handle, 0), lap()\n\
+         with open('laps.json', 'w') as file: json.dump(laps, file)\n",
     );
     machine
         .script
-        .on("cuInit", Action::Sleep(400_000))
-        .on("cuMemHostAlloc", Action::Sleep(2_500_000))
+        .on("cuInit", Action::Sleep(600_000))
+        .on("cuMemHostAlloc", Action::Sleep(4_000_000))
         .on("cuMemcpyDtoH", Action::Sleep(600_000));
     let summary = explain_script(&machine, "");
-    for (kind, subject, planted) in [
+    let laps: Vec<u64> = serde_json::from_value(read_json(&machine, "laps.json")).unwrap();
+    let parts = [
         ("import", "torch", 800),
         ("program", "main.py: spin", 600),
         ("idle", "main.py: nap", 600),
         ("network", "main.py: ask", 600),
-        ("driver", "cuInit", 400),
-        ("memory", "cuMemHostAlloc", 2_500),
+        ("driver", "cuInit", 600),
+        ("memory", "cuMemHostAlloc", 4_000),
         ("gpu", "cuMemcpyDtoH", 600),
-    ] {
+    ];
+    let account = &summary["account"];
+    let mut named = row(&summary, "idle", "main.py: settle");
+    for (n, (kind, subject, planted)) in parts.into_iter().enumerate() {
+        let (time, stopwatch) = (row(&summary, kind, subject), laps[n + 1] - laps[n]);
         assert!(
-            row(&summary, kind, subject) >= planted / 2,
-            "{subject}: {:#}",
-            summary["account"]
+            (planted - SAMPLING_ERROR..=stopwatch + SAMPLING_ERROR).contains(&time),
+            "{subject} took {stopwatch} ms: {account:#}"
         );
+        named += time;
     }
+    let queued = items(account)
+        .iter()
+        .filter(|row| row["kind"] == "cpu_wait");
+    named += queued.map(|row| millis(&row["ns"])).sum::<u64>();
+    assert!(named >= millis(&summary["wait_ns"]) * 9 / 10, "{account:#}");
     assert_eq!(
         row(&summary, "import", "sympy"),
         0,
@@ -79,9 +96,9 @@ fn a_poll_waits_for_a_busy_thread_and_one_long_sleep_does_not() {
              worker.start(), wait()\n"
         ));
         let summary = explain_script(&machine, "");
-        // On a busy machine the worker is often off the CPU, and the poll then counts as idle.
+        // The first sleep cannot be told from a long one, so it counts as idle.
         assert!(
-            row(&summary, kind, subject) >= 400,
+            row(&summary, kind, subject) >= 1_100,
             "{:#}",
             summary["account"]
         );
@@ -139,24 +156,67 @@ fn a_download_is_told_from_other_waiting() {
 }
 
 #[test]
-fn spawned_workers_are_seen_to_import_again() {
+fn a_request_to_the_programs_own_server_is_that_servers_work() {
     let machine = machine_with(
-        "import multiprocessing, heavy\n\
+        "import socket, urllib.request\n\
+         server = socket.create_server(('127.0.0.1', 0))\n\
+         settle()\n\
+         if not os.fork():\n \
+             client = server.accept()[0]\n \
+             client.recv(4096), spin(2.5), client.send(b'HTTP/1.0 200 OK\\r\\n\\r\\n'), os._exit(0)\n\
+         urllib.request.urlopen('http://127.0.0.1:%d' % server.getsockname()[1])\n",
+    );
+    let summary = explain_script(&machine, "");
+    assert!(
+        row(&summary, "program", "main.py: spin") >= 2_000,
+        "{:#}",
+        summary["account"]
+    );
+    assert_eq!(first_cause(&summary), "own-code");
+}
+
+#[test]
+fn spawned_workers_are_seen_to_start_and_import_again() {
+    let mut machine = machine_with(
+        "import multiprocessing, torch\n\
          if __name__ == '__main__':\n \
              for _ in range(3):\n  \
                  worker = multiprocessing.get_context('spawn').Process(target=time.time)\n  \
                  worker.start(), worker.join()\n",
     );
-    let heavy =
-        "import time\nend = time.thread_time() + 0.6\nwhile time.thread_time() < end: pass\n";
-    std::fs::write(machine.path("root/site-packages/heavy.py"), heavy).unwrap();
-    let summary = explain_script(&machine, "");
-    assert!(
-        repeated(&summary, "heavy") >= 900,
-        "{:#}",
-        summary["account"]
+    machine.file(
+        "site-packages/sitecustomize.py",
+        "import time\ntime.sleep(0.3)\n",
     );
+    let summary = explain_script(&machine, "");
+    for (subject, planted) in [("torch", 2_400), ("starting Python", 900)] {
+        assert!(
+            repeated(&summary, subject) >= planted * 2 / 3,
+            "{subject}: {:#}",
+            summary["account"]
+        );
+    }
     assert_eq!(first_cause(&summary), "worker-imports");
+}
+
+#[test]
+fn a_process_keeps_its_imports_under_a_new_name_and_loses_them_at_exec() {
+    let rename = "open('/proc/self/comm', 'w').write('engine')";
+    let exec = "os.execv(sys.executable, [sys.executable, 'main.py', 'again'])";
+    for (change, expected) in [(rename, 800 - SAMPLING_ERROR..u64::MAX), (exec, 0..1)] {
+        let machine = machine_with(&format!(
+            "import subprocess\n\
+             settle()\n\
+             if not sys.argv[1:]: import torch; {change}\n\
+             subprocess.run([sys.executable, '-c', 'import torch'])\n"
+        ));
+        let summary = explain_script(&machine, "");
+        assert!(
+            expected.contains(&repeated(&summary, "torch")),
+            "{change}: {:#}",
+            summary["account"]
+        );
+    }
 }
 
 #[test]
@@ -219,6 +279,21 @@ fn a_line_that_compiles_for_each_shape_is_told_from_several_lines() {
     assert_eq!(first_cause(&summary), "recompiling");
     let distinct = script("jit._do_compile(1), time.sleep(0.3)\njit._do_compile(2)\n");
     assert_eq!(repeated(&explain_script(&distinct, ""), "Triton"), 0);
+}
+
+#[test]
+fn the_stages_of_one_build_are_not_compiling_again() {
+    let machine = machine_with("os.system('./cicc 0.4; ./ptxas 0.4; ./cicc 0.4')\n");
+    for stage in ["cicc", "ptxas"] {
+        std::os::unix::fs::symlink("/bin/sleep", machine.path(stage)).unwrap();
+    }
+    let summary = explain_script(&machine, "");
+    assert!(
+        row(&summary, "compile", "nvcc") >= 500,
+        "{:#}",
+        summary["account"]
+    );
+    assert_eq!(repeated(&summary, "nvcc"), 0);
 }
 
 #[test]

@@ -13,7 +13,8 @@ pub(super) static PYTHON: LazyLock<String> = LazyLock::new(|| {
     asked.ended(0).stdout.trim().to_owned()
 });
 
-/// Every script starts with this. `start()` goes as far as a first kernel.
+/// Every script starts with this. `start()` goes as far as a first kernel. `settle()` gives the
+/// sampler time to attach, which an unoptimised build does slowly.
 const PRELUDE: &str = "\
 import ctypes, os, sys, time
 cuda = ctypes.CDLL('libcuda.so.1')
@@ -21,6 +22,7 @@ handle = ctypes.byref(ctypes.c_void_p())
 def start():
     cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(handle, 0)
     cuda.cuLaunchKernel(handle, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+def settle(): time.sleep(1)
 def spin(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end: pass

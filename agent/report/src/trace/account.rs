@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Function, Role, frameworks};
+use super::frameworks::{self, Framework};
+use super::{Function, Role};
 use crate::{Nanos, text};
 
 /// The subjects that are not the name of a package, function, compiler, call or file.
@@ -202,6 +203,11 @@ impl Activity {
         Some(Function::named(self.subject.as_deref()?)?.role)
     }
 
+    /// The framework whose row this is. Importing a package of the same name is not.
+    pub fn framework(&self) -> Option<&'static Framework> {
+        Framework::named(self.subject.as_deref()?).filter(|known| known.kind == self.kind)
+    }
+
     /// The subject as a person reads it, which is empty if there is none.
     pub fn description(&self) -> String {
         let subject = text::excerpt(self.subject.as_deref().unwrap_or_default(), 56);
@@ -215,7 +221,7 @@ impl Activity {
 
     /// The part of the subject that is on a public list.
     pub fn public_subject(&self) -> Option<&'static str> {
-        use frameworks::{CUDNN_BENCHMARKS, DRIVER_JIT, Framework, NVRTC};
+        use frameworks::{CUDNN_BENCHMARKS, DRIVER_JIT, NVRTC};
         let subject = self.subject.as_deref()?;
         let mut fixed = subjects::ALL
             .into_iter()
@@ -223,7 +229,11 @@ impl Activity {
         (fixed.find(|name| *name == subject))
             .or_else(|| Some(Framework::named(subject)?.name))
             .or_else(|| Some(Function::named(subject)?.name))
-            .or_else(|| frameworks::public_package(subject.split(": ").next()?))
+            .or_else(|| {
+                // Cut down to its package, a function's row must not become a framework's.
+                frameworks::public_package(subject.split(": ").next()?)
+                    .filter(|package| Self::new(self.kind, *package).framework().is_none())
+            })
     }
 }
 

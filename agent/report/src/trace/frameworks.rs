@@ -64,6 +64,7 @@ pub const CUDNN_PLANS: &str = "cuDNN plans";
 pub const CUDNN_BENCHMARKS: &str = "cuDNN benchmarks";
 pub const DRIVER_JIT: &str = "the driver's JIT";
 pub const NVRTC: &str = "NVRTC";
+pub const HTTP: &str = "HTTP requests";
 
 pub static FRAMEWORKS: &[Framework] = &[
     Framework {
@@ -217,7 +218,7 @@ pub static FRAMEWORKS: &[Framework] = &[
         ..DOWNLOADER
     },
     Framework {
-        name: "HTTP requests",
+        name: HTTP,
         frames: &[
             ("urllib/request.py", "urlopen"),
             ("urllib/request.py", "urlretrieve"),
@@ -226,6 +227,8 @@ pub static FRAMEWORKS: &[Framework] = &[
             ("httpx/_client.py", "send"),
         ],
         programs: &["curl", "wget", "aria2c"],
+        advice: "If they fetch files, keep those in the image or on a volume. If they ask a server \
+            for work, the time is that server's.",
         ..DOWNLOADER
     },
 ];
@@ -240,7 +243,8 @@ const PUBLIC_PACKAGES: &str = "accelerate aiohttp bitsandbytes boto3 cudf cuml c
     transformers triton uvicorn vllm wandb warp xformers xgboost";
 
 impl Framework {
-    pub fn named(name: &str) -> Option<&'static Self> {
+    /// A package may have a framework's name, so a row is looked up by [`super::Activity::framework`].
+    pub(super) fn named(name: &str) -> Option<&'static Self> {
         FRAMEWORKS.iter().find(|framework| framework.name == name)
     }
 

@@ -1,6 +1,6 @@
 //! Judgements of a whole wait, and the run that a report holds.
 
-use firstcall_report::diagnosis::{Verdict, diagnose};
+use firstcall_report::diagnosis::{Status, Verdict, diagnose};
 use firstcall_report::trace::{Kind::*, Step, Until};
 use firstcall_report::{Nanos, Report};
 use serde_json::{Value, json};
@@ -70,6 +70,41 @@ fn every_example_keeps_its_cause_in_a_report_unless_it_rests_on_local_files() {
     });
     let lost: Vec<_> = lost.map(|example| example.cause).collect();
     assert_eq!(lost, ["missing-library", "mixed-libraries"]);
+}
+
+#[test]
+fn a_report_gets_the_advice_that_the_terminal_got() {
+    let spending = |kind, subject: &str| program(QUICK_START).spends(kind, subject, 3_000);
+    for scenario in [
+        spending(Program, "safetensors: save_file"),
+        spending(Network, "huggingface_hub: HfApi.whoami"),
+        spending(Read, "torch.load")
+            .spends(Read, "a.bin", 2_000)
+            .spends(Read, "b.bin", 2_000),
+    ] {
+        let published = diagnose(&read(&payload(&scenario)).unwrap());
+        let [local, published] = [scenario.diagnosis(), published].map(|diagnosis| {
+            let first = &diagnosis.findings[0];
+            (first.cause.id, first.fix.clone())
+        });
+        assert_eq!(published, local);
+    }
+}
+
+#[test]
+fn only_a_known_downloader_proves_a_download() {
+    let found = ["huggingface_hub", "HTTP requests"].map(|subject| {
+        let scenario = program(QUICK_START).spends(Network, subject, 3_000);
+        let first = &scenario.diagnosis().findings[0];
+        (first.cause.id, first.status)
+    });
+    assert_eq!(
+        found,
+        [
+            ("downloads", Status::Proven),
+            ("downloads", Status::Suspected)
+        ]
+    );
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! Samples the command from outside, in a thread of its own, and keeps the account of its wait.
 //!
-//! `path` finds the thread that the wait is going through, from `procfs`, Python's stacks (`python`,
-//! `stack`) and the tracer's table of calls. `ledger` adds up the samples, and `stalls` watches the
-//! same table for threads that hold each other up.
+//! `path` finds the thread that the wait is going through, from `procfs`, what it remembers of each
+//! `process`, Python's stacks (`python`, `stack`) and the tracer's table of calls. `ledger` adds up
+//! the samples, and `stalls` watches the same table for threads that hold each other up.
 
 mod caches;
 mod calls;
 mod ledger;
 mod path;
+mod process;
 mod procfs;
 mod python;
 mod reading;
@@ -92,8 +93,8 @@ pub(super) fn sample(
 /// What the wait was going through at one instant.
 struct Sample {
     activity: Activity,
-    /// The file and the line of the program's own code that it came from.
-    site: Option<(String, i32)>,
+    /// A hash of the Python call stack that led to it. A thread without one never compiles again.
+    site: Option<u64>,
     /// A compiler is at work before or after its back end.
     outside_back_end: bool,
     /// How much of the time since the last sample the thread spent waiting for a CPU.

@@ -12,14 +12,13 @@ use firstcall_report::{Nanos, text};
 
 use super::super::log::ThreadCalls;
 use super::calls::{activity_in, call_of};
+use super::process::Process;
 use super::procfs::{self, Blocked, Parents, Stat, Thread};
-use super::python::{self, Interpreter, Stacks};
-use super::reading::{Reads, largest_open_file};
+use super::python::{self, Stacks};
+use super::reading::{self, Reads};
 use super::stalls::Stalls;
 use super::{Sample, stack};
 
-/// A little over the second that slow loops sleep for.
-const SLOWEST_POLL: Nanos = Nanos::from_millis(1_100);
 const MOST_SOURCE_FOLDERS: usize = 64;
 /// A pid that was used again can make a process seem its own ancestor.
 const DEEPEST: usize = 32;
@@ -35,15 +34,6 @@ pub(super) struct Follower {
     source_folders: BTreeSet<PathBuf>,
     /// The latest Python process that could not be read, and why.
     unreadable: Option<(i32, String)>,
-}
-
-struct Process {
-    /// It changes when the process starts another program.
-    name: String,
-    python: Interpreter,
-    imported: BTreeSet<String>,
-    /// While its main thread sleeps: its count of turns on a CPU, and when that last rose.
-    sleeping: Option<(u64, Option<Nanos>)>,
 }
 
 /// The kernel adds to a thread's count only when it gets a CPU, so a long wait shows all at once.
@@ -148,21 +138,18 @@ impl Follower {
         let pid = *lineage.last().filter(|_| lineage.len() <= DEEPEST)?;
         let main = Thread::main_of(pid);
         let stat = main.stat()?;
-        if self
-            .processes
-            .get(&pid)
-            .is_none_or(|known| known.name != stat.name)
-        {
-            let process = Process {
-                name: stat.name.clone(),
-                python: Interpreter::new(pid, now.time),
-                imported: BTreeSet::new(),
-                sleeping: None,
-            };
-            self.processes.insert(pid, process);
+        match self.processes.get_mut(&pid) {
+            Some(known) if !known.is_replaced(&stat) => known.name.clone_from(&stat.name),
+            _ => {
+                _ = self
+                    .processes
+                    .insert(pid, Process::new(pid, &stat, now.time))
+            }
         }
         let waiter = self.look_at(now, lineage, main, &stat);
-        let polls = self.polls(now.time, main, waiter.blocked);
+        let turns = (waiter.blocked == Some(Blocked::Timer)).then(|| main.turns());
+        let sleeps = &mut self.processes.get_mut(&pid)?.sleeps;
+        let polls = sleeps.is_polling(now.time, turns.flatten());
         let busy = match waiter.blocked {
             None => return Some(waiter),
             Some(Blocked::Lock) => self.busy_thread(now, lineage),
@@ -194,23 +181,6 @@ impl Follower {
             Some(other) => on_behalf_of(waiter, other),
             None => waiter,
         })
-    }
-
-    /// Whether the thread keeps waking from a sleep, as one does that waits for another in a loop.
-    fn polls(&mut self, time: Nanos, main: Thread, blocked: Option<Blocked>) -> bool {
-        let Some(Process { sleeping, .. }) = self.processes.get_mut(&main.pid) else {
-            return false;
-        };
-        let turns = (blocked == Some(Blocked::Timer))
-            .then(|| main.turns())
-            .flatten();
-        let woke = turns.zip(*sleeping).and_then(
-            |(turns, (earlier, woke))| {
-                if turns == earlier { woke } else { Some(time) }
-            },
-        );
-        *sleeping = turns.map(|turns| (turns, woke));
-        woke.is_some_and(|woke| time.saturating_sub(woke) < SLOWEST_POLL)
     }
 
     fn children(&mut self, time: Nanos, pid: i32) -> Vec<i32> {
@@ -248,7 +218,7 @@ impl Follower {
         threads.find_map(|thread| {
             thread.blocked().filter(|on| *on == Blocked::Network)?;
             let found = self.look_at(now, lineage, thread, &thread.stat()?);
-            is_framework(&found.sample.activity).then_some(found)
+            found.sample.activity.framework().map(|_| found)
         })
     }
 
@@ -286,8 +256,10 @@ impl Follower {
             // A compiler's own loads, copies and trial runs are a part of compiling.
             (Some(call), _) if code.kind == Kind::Compile && !starts_driver(&call) => None,
             (Some(call), _) => Some(call),
-            (_, Some(Blocked::File)) => Some(reading(thread)),
-            (_, None) if stat.state == 'D' && thread.waits_for_storage() => Some(reading(thread)),
+            (_, Some(Blocked::File)) => Some(reading::wait_of(thread)),
+            (_, None) if stat.state == 'D' && thread.waits_for_storage() => {
+                Some(reading::wait_of(thread))
+            }
             (_, None) => None,
             _ if code.kind != Kind::Program => None,
             (_, Some(Blocked::Network)) => Some(Activity {
@@ -325,7 +297,7 @@ impl Follower {
             }
             Stacks::Ending => return (Sample::new(Kind::Program, subjects::PYTHON_EXIT), false),
             Stacks::Unreadable => {
-                self.unreadable = python.error.clone().map(|why| (thread.pid, why));
+                self.unreadable = Some((thread.pid, python.error.clone()));
                 &[]
             }
             Stacks::NotPython => &[],
@@ -374,35 +346,25 @@ fn other_threads(pid: i32) -> impl Iterator<Item = Thread> {
         .map(move |id| Thread { pid, id })
 }
 
-fn reading(thread: Thread) -> Activity {
-    let file = largest_open_file(thread.pid);
-    Activity::new(Kind::Read, file.as_deref().unwrap_or(subjects::DISK))
-}
-
-fn is_framework(activity: &Activity) -> bool {
-    activity
-        .subject
-        .as_deref()
-        .and_then(Framework::named)
-        .is_some()
-}
-
 fn starts_driver(activity: &Activity) -> bool {
     matches!(activity.role(), Some(Role::Init | Role::Context))
 }
 
-/// What to charge while `waiter` waits for `other`. A compiler, a downloader or an import keeps the
-/// time of its helpers, and a Python function that of its process's native threads.
+/// What to charge while `waiter` waits for `other`. A compiler, a reader or an import keeps the time
+/// of its helpers. A downloader or a Python function keeps only that of its process's native
+/// threads, since anything else may be the server that it has called.
 fn on_behalf_of(waiter: Found, mut other: Found) -> Found {
     let (outer, inner) = (&waiter.sample.activity, &other.sample.activity);
-    let is_helper =
-        other.native && other.thread.pid == waiter.thread.pid && inner.kind == Kind::Program;
-    if is_framework(outer) && !starts_driver(inner) || outer.kind == Kind::Import && other.native {
+    let is_own_helper = other.native && other.thread.pid == waiter.thread.pid;
+    let keeps = match (outer.kind, outer.framework()) {
+        (Kind::Import, _) => other.native,
+        (Kind::Network, Some(_)) => is_own_helper,
+        (_, framework) => framework.is_some() && !starts_driver(inner),
+    };
+    if keeps {
         other.sample = waiter.sample;
-    } else if is_helper {
+    } else if is_own_helper && inner.kind == Kind::Program {
         other.sample.activity.subject = waiter.sample.activity.subject;
-    } else if other.sample.site.is_none() {
-        other.sample.site = waiter.sample.site;
     }
     other
 }

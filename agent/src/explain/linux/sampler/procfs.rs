@@ -26,6 +26,29 @@ pub(super) struct Stat {
     pub(super) exiting: bool,
     /// Clock ticks of CPU time outside the kernel.
     pub(super) user_ticks: u64,
+    /// The address of the main stack, which `exec` chooses anew. It is 0 where it is hidden.
+    pub(super) stack_start: u64,
+}
+
+/// The system call that a thread is blocked in, with its first two arguments.
+pub(super) struct SystemCall {
+    /// It is -1 outside any.
+    pub(super) number: libc::c_long,
+    pub(super) arguments: [u64; 2],
+}
+
+impl SystemCall {
+    /// The descriptor that it reads from, if it is a read.
+    pub(super) fn reads(&self) -> Option<u64> {
+        const READS: [libc::c_long; 5] = [
+            libc::SYS_read,
+            libc::SYS_readv,
+            libc::SYS_pread64,
+            libc::SYS_preadv,
+            libc::SYS_preadv2,
+        ];
+        READS.contains(&self.number).then_some(self.arguments[0])
+    }
 }
 
 /// What a sleeping thread waits for.
@@ -69,13 +92,14 @@ impl Thread {
     pub(super) fn stat(self) -> Option<Stat> {
         let text = self.read("stat")?;
         let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<&str> = rest.split(' ').take(12).collect();
+        let fields: Vec<&str> = rest.split(' ').take(26).collect();
         Some(Stat {
             name: name.to_owned(),
             state: rest.chars().next()?,
             parent: fields.get(1)?.parse().ok()?,
             exiting: fields.get(6)?.parse::<u64>().ok()? & EXITING != 0,
             user_ticks: fields.get(11)?.parse().ok()?,
+            stack_start: fields.get(25)?.parse().ok()?,
         })
     }
 
@@ -111,35 +135,32 @@ impl Thread {
     /// Whether an uninterruptible wait is for a file. The others are for the kernel's locks, for a
     /// device, and for a child between `vfork` and `exec`.
     pub(super) fn waits_for_storage(self) -> bool {
-        const READS: [libc::c_long; 8] = [
-            libc::SYS_read,
-            libc::SYS_readv,
-            libc::SYS_pread64,
-            libc::SYS_preadv,
+        const OTHERS: [libc::c_long; 4] = [
             libc::SYS_openat,
             libc::SYS_newfstatat,
             libc::SYS_getdents64,
             // Outside any system call, a thread waits for a page of a mapped file.
             -1,
         ];
-        let text = self.read("syscall").unwrap_or_default();
-        let number = text
-            .split(' ')
-            .next()
-            .and_then(|number| number.parse().ok());
-        number.is_some_and(|number| READS.contains(&number))
+        self.system_call()
+            .is_some_and(|call| call.reads().is_some() || OTHERS.contains(&call.number))
+    }
+
+    /// `None` if the thread runs, or the kernel does not say.
+    pub(super) fn system_call(self) -> Option<SystemCall> {
+        parse_system_call(&self.read("syscall")?)
     }
 
     /// `None` if it has begun to run since its state was read.
     pub(super) fn blocked(self) -> Option<Blocked> {
         let text = self.read("syscall").unwrap_or_default();
-        if text.starts_with("running") {
-            return None;
-        }
-        let mut fields = text.split(' ');
-        let number: libc::c_long = fields.next().and_then(|n| n.parse().ok()).unwrap_or(-1);
-        let mut next = || u64::from_str_radix(fields.next()?.strip_prefix("0x")?, 16).ok();
-        let (first, second) = (next().unwrap_or(0), next().unwrap_or(0));
+        let Some(SystemCall {
+            number,
+            arguments: [first, second],
+        }) = parse_system_call(&text)
+        else {
+            return (!text.starts_with("running")).then_some(Blocked::Other);
+        };
         Some(match number {
             libc::SYS_nanosleep | libc::SYS_clock_nanosleep => Blocked::Timer,
             libc::SYS_wait4 | libc::SYS_waitid => Blocked::Child,
@@ -215,6 +236,14 @@ impl Thread {
         });
         self.any_on_network(watched)
     }
+}
+
+fn parse_system_call(text: &str) -> Option<SystemCall> {
+    let mut fields = text.split_whitespace();
+    let number = fields.next()?.parse().ok()?;
+    let mut next = || u64::from_str_radix(fields.next()?.strip_prefix("0x")?, 16).ok();
+    let arguments = [next().unwrap_or(0), next().unwrap_or(0)];
+    Some(SystemCall { number, arguments })
 }
 
 /// The parent of each process on the machine, as it was when the process was first seen. So an

@@ -8,8 +8,8 @@ use py_spy::{Config, Frame, PythonSpy, StackTrace};
 /// pause doubles each time, up to the longest.
 const FIRST_PAUSE: Nanos = Nanos::from_millis(5);
 const LONGEST_PAUSE: Nanos = Nanos::from_millis(2_000);
-/// An interpreter that is still unreadable after this long is no longer taken to be starting.
-const START: Nanos = Nanos::from_millis(300);
+/// An interpreter that has been unreadable for this long is no longer taken to be starting or ending.
+const LONGEST_GAP: Nanos = Nanos::from_millis(300);
 /// A stack can change while it is read, so each sample makes several attempts.
 const ATTEMPTS: usize = 4;
 /// After this many samples without a stack, the process is attached afresh.
@@ -27,7 +27,8 @@ pub(super) enum Stacks<'a> {
 
 pub(super) struct Interpreter {
     pid: i32,
-    first_seen: Nanos,
+    /// When it was last read, or else first seen.
+    readable_at: Nanos,
     next_attempt: Nanos,
     pause: Nanos,
     /// Python is the whole program, and not a library inside another.
@@ -38,15 +39,15 @@ pub(super) struct Interpreter {
     /// The latest stacks that could be read, and when that was last tried.
     stacks: Vec<StackTrace>,
     read_at: Option<Nanos>,
-    /// Why attaching last failed.
-    pub(super) error: Option<String>,
+    /// Why attaching or reading last failed.
+    pub(super) error: String,
 }
 
 impl Interpreter {
     pub(super) fn new(pid: i32, time: Nanos) -> Self {
         Self {
             pid,
-            first_seen: time,
+            readable_at: time,
             next_attempt: time,
             pause: FIRST_PAUSE,
             is_interpreter: false,
@@ -55,7 +56,7 @@ impl Interpreter {
             has_run: false,
             stacks: Vec::new(),
             read_at: None,
-            error: None,
+            error: "its stacks keep changing".into(),
         }
     }
 
@@ -64,16 +65,16 @@ impl Interpreter {
             if self.spy.is_none() && time >= self.next_attempt {
                 self.attach(time);
             }
-            self.read();
+            self.read(time);
         }
         let running = self.stacks.iter().any(|stack| !stack.frames.is_empty());
         self.has_run |= running;
-        match (self.is_interpreter, &self.spy) {
+        match self.has_run {
             _ if running => Stacks::Running(&self.stacks),
-            (false, _) => Stacks::NotPython,
-            _ if self.has_run => Stacks::Ending,
-            (_, None) if time.saturating_sub(self.first_seen) > START => Stacks::Unreadable,
-            _ => Stacks::Starting,
+            _ if !self.is_interpreter => Stacks::NotPython,
+            _ if time.saturating_sub(self.readable_at) > LONGEST_GAP => Stacks::Unreadable,
+            true => Stacks::Ending,
+            false => Stacks::Starting,
         }
     }
 
@@ -87,25 +88,30 @@ impl Interpreter {
                 collect_thread_names: false,
                 ..Config::default()
             };
-            let spy = PythonSpy::new(self.pid, &config);
-            self.error = spy
-                .as_ref()
-                .err()
-                .map(|error| error.root_cause().to_string());
-            self.spy = spy.ok();
+            match PythonSpy::new(self.pid, &config) {
+                Ok(spy) => self.spy = Some(spy),
+                Err(error) => self.error = error.root_cause().to_string(),
+            }
         }
     }
 
-    fn read(&mut self) {
+    fn read(&mut self, time: Nanos) {
         let Some(spy) = &mut self.spy else { return };
         // A read that the program disturbs can give a stack that ends early. A thread's outermost
         // frame seldom changes, so a change is believed only if the next read shows it too.
         let mut doubted: Option<Vec<StackTrace>> = None;
         self.failures += 1;
-        for stacks in (0..ATTEMPTS).filter_map(|_| spy.get_stack_traces().ok()) {
+        for _ in 0..ATTEMPTS {
+            let stacks = match spy.get_stack_traces() {
+                Ok(stacks) => stacks,
+                Err(error) => {
+                    self.error = error.root_cause().to_string();
+                    continue;
+                }
+            };
             let agrees = |earlier: &Vec<StackTrace>| have_same_roots(earlier, &stacks);
             if agrees(&self.stacks) || doubted.as_ref().is_some_and(agrees) {
-                (self.stacks, self.failures) = (stacks, 0);
+                (self.stacks, self.failures, self.readable_at) = (stacks, 0, time);
                 break;
             }
             doubted = Some(stacks);
@@ -150,4 +156,27 @@ fn is_interpreter(pid: i32) -> bool {
 fn embeds_python(pid: i32) -> bool {
     let maps = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
     String::from_utf8_lossy(&maps).contains("/libpython3")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interpreter_that_stays_lost_is_not_shutting_down() {
+        let mut lost = Interpreter {
+            is_interpreter: true,
+            has_run: true,
+            next_attempt: Nanos(u64::MAX),
+            ..Interpreter::new(0, Nanos(0))
+        };
+        assert!(matches!(
+            lost.stacks(Nanos::from_millis(100)),
+            Stacks::Ending
+        ));
+        assert!(matches!(
+            lost.stacks(Nanos::from_millis(1_000)),
+            Stacks::Unreadable
+        ));
+    }
 }

@@ -1,11 +1,12 @@
-//! Notices a thread that reads a large file from the page cache. Such a thread is running, so
-//! nothing shows it but its count of bytes, and that only once each read has returned.
+//! Names the file that a thread reads. One that reads from the page cache is running, so nothing
+//! shows it but its count of bytes, and that only once each read has returned.
 
 use std::fs;
 
 use firstcall_report::Nanos;
+use firstcall_report::trace::{Activity, Kind, subjects};
 
-use super::procfs::{self, Thread};
+use super::procfs::{self, SystemCall, Thread};
 
 const LARGE_BYTES: u64 = 1 << 20;
 /// A thread that gets less than this, which is 100 MB/s, is mostly doing something else.
@@ -69,16 +70,64 @@ impl Reads {
     }
 }
 
+/// What a thread that is blocked on storage waits for.
+pub(super) fn wait_of(thread: Thread) -> Activity {
+    let file = thread
+        .system_call()
+        .and_then(|call| file_read_by(thread.pid, &call));
+    Activity::new(Kind::Read, file.as_deref().unwrap_or(subjects::DISK))
+}
+
+/// Only a large file is named, since a start reads thousands of small ones.
+fn file_read_by(pid: i32, call: &SystemCall) -> Option<String> {
+    let link = format!("/proc/{pid}/fd/{}", call.reads()?);
+    size_if_large(&link).and_then(|_| name_of(&link))
+}
+
 /// The name of the largest file that the process has open only for reading, if that is large.
-pub(super) fn largest_open_file(pid: i32) -> Option<String> {
+fn largest_open_file(pid: i32) -> Option<String> {
     let descriptors = procfs::numbers_in(&format!("/proc/{pid}/fd")).into_iter();
     let files = descriptors.take(MOST_DESCRIPTORS).filter_map(|descriptor| {
         let link = format!("/proc/{pid}/fd/{descriptor}");
         // The link's own permissions are the descriptor's.
         let read_only = fs::symlink_metadata(&link).ok()?.permissions().readonly();
-        let file = read_only.then(|| fs::metadata(&link))?.ok()?;
-        (file.is_file() && file.len() >= LARGE_BYTES).then_some((file.len(), link))
+        Some((read_only.then(|| size_if_large(&link))??, link))
     });
-    let path = fs::read_link(files.max()?.1).ok()?;
+    name_of(&files.max()?.1)
+}
+
+fn size_if_large(link: &str) -> Option<u64> {
+    let file = fs::metadata(link).ok()?;
+    (file.is_file() && file.len() >= LARGE_BYTES).then_some(file.len())
+}
+
+fn name_of(link: &str) -> Option<String> {
+    let path = fs::read_link(link).ok()?;
     Some(path.file_name()?.to_string_lossy().into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    #[test]
+    fn a_disk_wait_names_the_file_that_is_read_and_not_the_largest() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = |name: &str, bytes| {
+            let path = folder.path().join(name);
+            fs::File::create(&path).unwrap().set_len(bytes).unwrap();
+            fs::File::open(path).unwrap()
+        };
+        let (small, read) = (open("small", 100), open("read", LARGE_BYTES));
+        let _largest = open("largest", 8 * LARGE_BYTES);
+        let named = |number, file: &fs::File| {
+            let arguments = [file.as_raw_fd() as u64, 0];
+            file_read_by(std::process::id() as i32, &SystemCall { number, arguments })
+        };
+        assert_eq!(named(libc::SYS_pread64, &read).as_deref(), Some("read"));
+        assert_eq!(named(libc::SYS_read, &small), None);
+        assert_eq!(named(libc::SYS_openat, &read), None);
+    }
 }

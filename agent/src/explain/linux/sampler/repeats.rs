@@ -1,4 +1,4 @@
-//! Notices a line of the program that goes through the same compiler more than once.
+//! Notices a call stack that goes through the same compiler more than once.
 
 use std::collections::BTreeMap;
 
@@ -11,8 +11,8 @@ use super::Sample;
 const SHORTEST: Nanos = Nanos::from_millis(50);
 const MOST_SITES: usize = 4_096;
 
-/// A compiler, and the file and line that called it.
-type Site = (String, (String, i32));
+/// A compiler, and the call stack that led to it.
+type Site = (String, u64);
 
 #[derive(Default)]
 pub(super) struct Recompiles {
@@ -30,7 +30,7 @@ impl Recompiles {
         if matches!(activity.kind, Kind::Import | Kind::Read | Kind::Driver) {
             return false;
         }
-        let site = activity.subject.clone().zip(sample.site.clone());
+        let site = activity.subject.clone().zip(sample.site);
         let site = site.filter(|_| activity.kind == Kind::Compile);
         let compiling = site.as_ref().filter(|_| !sample.outside_back_end);
         if let Some((ended, since)) = self.current.take_if(|(site, _)| Some(&*site) != compiling)

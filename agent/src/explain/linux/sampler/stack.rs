@@ -1,6 +1,7 @@
 //! What a Python stack is doing. It is read from the outside in, so importing a compiler is an
 //! import, and what a compiler imports is compiling.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use firstcall_report::trace::frameworks::Framework;
@@ -71,21 +72,26 @@ pub(super) fn read(frames: &[Frame]) -> Reading<'_> {
     // The program's innermost frame so far, and the frames inside it.
     let (mut own, mut inside) = (None, frames);
     let (mut importing, mut framework) = (false, None);
+    // The frames outside the framework's outermost, and the package that it is in.
+    let (mut callers, mut home) = (frames, None);
     for (depth, frame) in frames.iter().enumerate().rev() {
         let is_script =
             depth + 1 == frames.len() && ["<string>", "<stdin>"].contains(&&*frame.filename);
-        match origin(frame) {
-            // A module of the program's own may do all its work while it is imported.
-            from if from == Origin::Own || is_script => {
-                (own, inside, importing) = (Some(frame), &frames[..depth], false);
-            }
-            Origin::ImportSystem => importing = true,
-            _ if importing => {}
-            _ => framework = Framework::of_frame(&frame.filename, function(frame)),
+        let from = origin(frame);
+        let is_own = from == Origin::Own || is_script;
+        // A package that is installed as editable looks like the program's own code.
+        if frame.name != "<module>" && (is_own || !importing) {
+            framework = Framework::of_frame(&frame.filename, function(frame));
         }
         if framework.is_some() {
+            (callers, home) = (&frames[depth + 1..], package(frame));
             break;
         }
+        if is_own {
+            // A module of the program's own may do all its work while it is imported.
+            (own, inside, importing) = (Some(frame), &frames[..depth], false);
+        }
+        importing |= from == Origin::ImportSystem;
     }
     let own_module = own.filter(|frame| {
         let imported = frames
@@ -111,7 +117,7 @@ pub(super) fn read(frames: &[Frame]) -> Reading<'_> {
         .find(|frame| matches!(origin(frame), Origin::Package(_) | Origin::Own));
     Reading {
         sample: Sample {
-            site: own.map(|frame| (frame.filename.clone(), frame.line)),
+            site: Some(site(callers, home)),
             outside_back_end: !back_end.is_empty()
                 && !frames
                     .iter()
@@ -125,6 +131,19 @@ pub(super) fn read(frames: &[Frame]) -> Reading<'_> {
     }
 }
 
+/// Tells one caller of a compiler from another. No single frame does: a launcher's line is the same
+/// for the whole run, and so is the compiler's own entry. Frames of the compiler's package `home`
+/// and of generated code are left out, since they differ between the stages of one compilation.
+fn site(callers: &[Frame], home: Option<&str>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for frame in callers {
+        if !is_generated(&frame.filename) && (home.is_none() || package(frame) != home) {
+            (&frame.filename, frame.line).hash(&mut hasher);
+        }
+    }
+    hasher.finish()
+}
+
 /// The outermost module that is being imported, since that is the one that the program can do
 /// without. Until it begins to run, only the package that asked for it is known.
 fn imported_package(frames: &[Frame]) -> &str {
@@ -135,7 +154,10 @@ fn imported_package(frames: &[Frame]) -> &str {
     let module = imported.iter().rev().find(|frame| frame.name == "<module>");
     let name = module.map(|frame| match origin(frame) {
         Origin::Package(package) => package,
-        _ if frame.filename == "<frozen site>" => subjects::PYTHON_START,
+        // The module is frozen from Python 3.11.
+        Origin::Python if ["<frozen site>", "site.py"].contains(&short_file(frame)) => {
+            subjects::PYTHON_START
+        }
         _ if frame.filename.starts_with('<') => subjects::IMPORT_SYSTEM,
         _ => top_level(short_file(frame)),
     });
@@ -181,7 +203,7 @@ mod tests {
     const IMPORT: &str = "<frozen importlib._bootstrap> _find_and_load";
 
     /// Each frame is a file and a function, the outermost first. `@` is the folder of packages.
-    fn activity(stack: &[&str]) -> (Kind, String) {
+    fn sample(stack: &[&str]) -> Sample {
         let frames = stack.iter().rev().map(|frame| {
             let (file, name) = frame.rsplit_once(' ').unwrap();
             Frame {
@@ -195,8 +217,21 @@ mod tests {
                 is_shim_entry: false,
             }
         });
-        let activity = read(&frames.collect::<Vec<_>>()).sample.activity;
-        (activity.kind, activity.subject.unwrap())
+        read(&frames.collect::<Vec<_>>()).sample
+    }
+
+    #[test]
+    fn under_a_launcher_each_caller_of_a_compiler_is_a_site() {
+        let (run, tune) = (
+            "@triton/runtime/jit.py run",
+            "@triton/runtime/autotuner.py run",
+        );
+        let compile = "@triton/runtime/jit.py _do_compile";
+        for launcher in ["/bin/vllm <module>", "<string> <module>"] {
+            let site = |caller, entry| sample(&[launcher, caller, entry, compile]).site;
+            assert_ne!(site("@vllm/a.py f", run), site("@vllm/b.py g", run));
+            assert_eq!(site("@vllm/a.py f", run), site("@vllm/a.py f", tune));
+        }
     }
 
     #[test]
@@ -204,7 +239,27 @@ mod tests {
         let dynamo = "@torch/_dynamo/convert_frame.py CatchErrorsWrapper.__call__";
         let (main, sympy) = ("a.py <module>", "@sympy/__init__.py <module>");
         let bytecode = "<frozen importlib._bootstrap_external> SourceLoader.source_to_code";
-        let cases: [(&[&str], Kind, &str); 9] = [
+        let cases: [(&[&str], Kind, &str); 11] = [
+            (
+                &[
+                    main,
+                    "/src/triton/runtime/jit.py run",
+                    "/src/triton/runtime/jit.py _do_compile",
+                ],
+                Kind::Compile,
+                "Triton",
+            ),
+            (
+                &[
+                    main,
+                    IMPORT,
+                    "/src/jax/_src/compiler.py <module>",
+                    IMPORT,
+                    sympy,
+                ],
+                Kind::Import,
+                "sympy",
+            ),
             (
                 &[main, IMPORT, "@torch/__init__.py <module>", IMPORT, sympy],
                 Kind::Import,
@@ -257,7 +312,11 @@ mod tests {
             ),
         ];
         for (stack, kind, subject) in cases {
-            assert_eq!(activity(stack), (kind, subject.to_owned()), "{stack:?}");
+            assert_eq!(
+                sample(stack).activity,
+                Activity::new(kind, subject),
+                "{stack:?}"
+            );
         }
     }
 }

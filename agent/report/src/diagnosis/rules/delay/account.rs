@@ -3,7 +3,7 @@
 
 use crate::diagnosis::context::Context;
 use crate::diagnosis::{Cause, Finding, Fix, Status, causes};
-use crate::trace::frameworks::{CUDNN_BENCHMARKS, CUDNN_PLANS, Framework};
+use crate::trace::frameworks::{CUDNN_BENCHMARKS, CUDNN_PLANS, Framework, HTTP};
 use crate::trace::{Activity, Cache, Kind, Role, Row, Wait, subjects};
 use crate::{Change, Nanos, text};
 
@@ -65,11 +65,13 @@ impl<'a> Part<'a> {
             .then(|| Finding::proven(cause, evidence).with_cost(time))
     }
 
-    /// Likewise, with the advice of the framework in the largest row where there is one.
+    /// Likewise, with the advice of a framework that has half of the part. Which row is the largest
+    /// would not do, since a report merges the others.
     fn advised_finding(&self, cause: &'static Cause, doing: &str) -> Option<Finding> {
-        let largest = self.rows.first()?.activity.subject.as_deref();
-        let advice = largest
-            .and_then(Framework::named)
+        let half = self.time().0 / 2;
+        let mut large = self.rows.iter().filter(|row| row.ns.0 >= half);
+        let advice = large
+            .find_map(|row| row.activity.framework())
             .map_or(cause.fix, |known| known.advice);
         Some(self.finding(cause, doing)?.with_fix(Fix::new(advice)))
     }
@@ -103,7 +105,8 @@ pub(super) fn findings(cx: &Context) -> Vec<Finding> {
         again.finding(&causes::WORKER_IMPORTS, "imports that workers repeated"),
         benchmarks(wait),
         pinning.finding(&causes::PINNED_MEMORY, "pinning"),
-        of(is_download).advised_finding(&causes::DOWNLOADS, "downloads"),
+        of(|a| is_download(a) && !a.is(HTTP)).advised_finding(&causes::DOWNLOADS, "downloads"),
+        requests(wait),
         stalls(wait),
         of(|a| a.kind == Kind::Read).own_work(&causes::READING_FILES, "reading"),
         moving.own_work(&causes::MOVING_MEMORY, "memory calls"),
@@ -116,12 +119,17 @@ pub(super) fn findings(cx: &Context) -> Vec<Finding> {
 }
 
 fn is_download(activity: &Activity) -> bool {
-    activity.kind == Kind::Network
-        && activity
-            .subject
-            .as_deref()
-            .and_then(Framework::named)
-            .is_some()
+    activity.kind == Kind::Network && activity.framework().is_some()
+}
+
+/// A plain HTTP request may be a download, or a wait for a server's work.
+fn requests(wait: &Wait) -> Option<Finding> {
+    let part = Part::of(wait, |a| is_download(a) && a.is(HTTP));
+    let finding = part.advised_finding(&causes::DOWNLOADS, HTTP)?;
+    Some(Finding {
+        status: Status::Suspected,
+        ..finding.with_clause("the program waits for HTTP requests")
+    })
 }
 
 fn cache_of<'a>(wait: &'a Wait, subject: &str) -> Option<&'a Cache> {
