@@ -6,7 +6,8 @@
 #include <time.h>
 
 // A batch is too short to fill the launch queue, so the GPU's pace stays out of the figure.
-enum { BATCHES = 501, LAUNCHES = 200 };
+// Processes differ more than batches do, so a run is brief and the time goes into more runs.
+enum { BATCHES = 101, LAUNCHES = 200 };
 
 static const char PTX[] = ".version 6.0\n.target sm_50\n.address_size 64\n"
                           ".visible .entry empty() { ret; }\n";
