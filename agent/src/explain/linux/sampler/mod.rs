@@ -1,13 +1,14 @@
 //! Samples the command from outside, in a thread of its own, and keeps the account of its wait.
 //!
-//! `path` finds the thread that the wait is going through, from `procfs`, Python's stacks (`python`,
-//! `stack`) and the tracer's table of calls. `ledger` adds up the samples, and `stalls` watches the
-//! same table for threads that hold each other up.
+//! `path` finds the thread that the wait is going through, from `procfs`, what it remembers of each
+//! `process`, Python's stacks (`python`, `stack`) and the tracer's table of calls. `ledger` adds up
+//! the samples, and `stalls` watches the same table for threads that hold each other up.
 
 mod caches;
 mod calls;
 mod ledger;
 mod path;
+mod process;
 mod procfs;
 mod python;
 mod reading;
@@ -15,6 +16,7 @@ mod repeats;
 mod stack;
 mod stalls;
 
+use std::sync::Weak;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
 
@@ -43,7 +45,7 @@ pub(super) type End = (Nanos, Until);
 /// Samples the process `pid` from `start` until `end` arrives. Also gives notes on what it missed.
 pub(super) fn sample(
     pid: i32,
-    log: Option<&Log>,
+    log: &Weak<Log>,
     start: Nanos,
     end: &Receiver<End>,
 ) -> Option<(Wait, Vec<String>)> {
@@ -58,8 +60,10 @@ pub(super) fn sample(
             Err(RecvTimeoutError::Timeout) => {}
         }
         let time = now().saturating_sub(start);
-        let threads = log.map(Log::threads).unwrap_or_default();
-        let launched = log.is_some_and(Log::kernel_launched);
+        let (threads, launched) = log
+            .upgrade()
+            .map(|log| (log.threads(), log.kernel_launched()))
+            .unwrap_or_default();
         let watched = if launched { &threads[..] } else { &[] };
         stalls.observe(time, watched, procfs::exists);
         let mut sample = follower.sample(time, &threads, &stalls);
@@ -89,8 +93,8 @@ pub(super) fn sample(
 /// What the wait was going through at one instant.
 struct Sample {
     activity: Activity,
-    /// The file and the line of the program's own code that it came from.
-    site: Option<(String, i32)>,
+    /// A hash of the Python call stack that led to it. A thread without one never compiles again.
+    site: Option<u64>,
     /// A compiler is at work before or after its back end.
     outside_back_end: bool,
     /// How much of the time since the last sample the thread spent waiting for a CPU.
