@@ -283,13 +283,13 @@ fn a_line_that_compiles_for_each_shape_is_told_from_several_lines() {
 
 #[test]
 fn the_stages_of_one_build_are_not_compiling_again() {
-    let machine = machine_with("os.system('./cicc 0.4; ./ptxas 0.4; ./cicc 0.4')\n");
+    let machine = machine_with("settle(), os.system('./cicc 0.6; ./ptxas 0.6; ./cicc 0.6')\n");
     for stage in ["cicc", "ptxas"] {
         std::os::unix::fs::symlink("/bin/sleep", machine.path(stage)).unwrap();
     }
     let summary = explain_script(&machine, "");
     assert!(
-        row(&summary, "compile", "nvcc") >= 500,
+        row(&summary, "compile", "nvcc") >= 800,
         "{:#}",
         summary["account"]
     );
