@@ -66,15 +66,23 @@ need_python_tools() {
 }
 
 # start_server BINARY ARGUMENT...: sets server_pid and server_url. The server uses its private
-# database, whatever the environment names, and stops when the script ends.
+# database, whatever the environment names, and stops when the script ends. If server_log is set,
+# the log goes to that file.
 start_server() {
   local output
   output=$(mktemp)
-  env -u DATABASE_URL -u DATABASE_READ_URL "$@" >"$output" &
+  {
+    [ -z "${server_log:-}" ] || exec 2>"$server_log"
+    exec env -u DATABASE_URL -u DATABASE_READ_URL "$@"
+  } >"$output" &
   server_pid=$!
   trap stop_server EXIT
   until server_url=$(sed -n 's/^Listening on //p' "$output") && [ -n "$server_url" ]; do
-    kill -0 "$server_pid" 2>/dev/null || { rm "$output"; die "the server did not start"; }
+    if ! kill -0 "$server_pid" 2>/dev/null; then
+      cat "$output" ${server_log:+"$server_log"} >&2
+      rm "$output"
+      die "the server did not start"
+    fi
     sleep 0.1
   done
   rm "$output"

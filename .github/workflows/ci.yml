@@ -20,6 +20,8 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+      # The checkout belongs to the runner's user, and the container runs as root.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: rustup component add clippy rustfmt
       - run: .ci/run
 
@@ -31,6 +33,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+      # The checkout belongs to the runner's user, and the container runs as root.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: scripts/release
       - uses: actions/upload-artifact@v4
         with:

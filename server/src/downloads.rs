@@ -38,9 +38,12 @@ impl Downloads {
             .map(|(sum, name)| (name.trim_start_matches([' ', '*']), sum))
             .collect();
         let mut all = BTreeMap::new();
-        for run in entries {
-            let run = run?;
-            let (path, name) = (run.path(), run.file_name().to_string_lossy().into_owned());
+        for entry in entries {
+            let entry = entry?;
+            let (path, name) = (
+                entry.path(),
+                entry.file_name().to_string_lossy().into_owned(),
+            );
             let is_plain = name
                 .bytes()
                 .all(|c| c.is_ascii_alphanumeric() || b"-_.+".contains(&c));

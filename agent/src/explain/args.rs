@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use firstcall_report::trace::Until;
-use regex_lite::Regex;
+use regex::Regex;
 
 use crate::cli::UploadArgs;
 

@@ -106,6 +106,41 @@ fn a_poll_waits_for_a_busy_thread_and_one_long_sleep_does_not() {
 }
 
 #[test]
+fn a_sleeping_program_is_not_hidden_by_its_sleeping_neighbours() {
+    let machine = machine_with("def nap(): time.sleep(1.2)\nnap()\n");
+    for script in [
+        format!("{} main.py | tee log", *PYTHON),
+        format!("{} main.py & sleep 1.1; wait", *PYTHON),
+    ] {
+        let (_, summary) = explain_words(&machine, &["sh", "-c", &script]);
+        assert!(
+            row(&summary, "idle", "main.py: nap") >= 1_200 - 2 * SAMPLING_ERROR,
+            "{script}: {:#}",
+            summary["account"]
+        );
+    }
+}
+
+#[test]
+fn a_worker_that_is_blocked_in_an_import_is_importing() {
+    let machine = machine_with(
+        "import subprocess, sys\n\
+         subprocess.run([sys.executable, '-c', 'import blocking'], stdout=subprocess.PIPE)\n",
+    );
+    std::fs::write(
+        machine.path("blocking.py"),
+        "import time\ntime.sleep(1.2)\n",
+    )
+    .unwrap();
+    let summary = explain_script(&machine, "");
+    assert!(
+        row(&summary, "import", "blocking") >= 1_200 - SAMPLING_ERROR,
+        "{:#}",
+        summary["account"]
+    );
+}
+
+#[test]
 fn a_quick_program_gets_a_short_answer_and_no_finding() {
     let machine = machine();
     let (_, summary) = explain(&machine, START);

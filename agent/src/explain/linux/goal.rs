@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use firstcall_report::Nanos;
 use firstcall_report::trace::Until;
-use regex_lite::Regex;
+use regex::Regex;
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions};

@@ -187,8 +187,7 @@ pub static WAITING: Cause = Cause {
         running at all.",
     detection: "`firstcall explain -- COMMAND` sees that nothing which the main thread could be \
         waiting for is running.",
-    fix: "Look at the function or program that the account names. For a server, end the wait with \
-        --until-port or --until-line, so that waiting for requests is left out.",
+    fix: "Look at what the function or program that the account names is waiting for.",
     ..Cause::DEFAULTS
 };
 

@@ -158,18 +158,25 @@ impl Follower {
         if let Some(busy) = busy {
             return Some(on_behalf_of(waiter, busy));
         }
-        let mut sleeping_child = None;
+        let mut sleeping = Vec::new();
         for child in self.children(now.time, pid) {
             match self.follow(now, &[lineage, &[child]].concat()) {
                 Some(found) if found.blocked.is_none() => return Some(on_behalf_of(waiter, found)),
                 Some(found) if found.sample.activity.is(subjects::EXIT) => {}
-                found => sleeping_child = sleeping_child.or(found),
+                found => sleeping.extend(found),
             }
         }
+        // A child that reads a pipe, as `tee` does, is itself waiting for another. A program that
+        // sleeps beside a Python one is usually a monitor.
+        let sleeping_child = sleeping
+            .into_iter()
+            .min_by_key(|child| (child.blocked == Some(Blocked::Other), child.native));
         let other = match waiter.blocked {
             Some(Blocked::Child) => sleeping_child,
             Some(Blocked::Other) => self.busy_thread(now, lineage).or_else(|| {
-                sleeping_child.filter(|child| child.sample.activity.kind == Kind::Network)
+                sleeping_child.filter(|child| {
+                    matches!(child.sample.activity.kind, Kind::Network | Kind::Import)
+                })
             }),
             Some(Blocked::Lock) => self.thread_on_network(now, lineage),
             Some(on) if polls || on == Blocked::Network => {

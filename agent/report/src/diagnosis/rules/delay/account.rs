@@ -97,7 +97,6 @@ pub(super) fn findings(cx: &Context) -> Vec<Finding> {
     let again = of(|a| a.kind == Kind::Import && a.repeated && !a.is(subjects::BYTECODE));
     let pinning = of(|a| a.kind == Kind::Memory && a.role() == Some(Role::Pin));
     let moving = of(|a| a.kind == Kind::Memory && a.role() != Some(Role::Pin));
-    let waiting = of(|a| a.kind == Kind::Idle || a.kind == Kind::Network && !is_download(a));
     let own = of(|a| a.kind == Kind::Program);
     let found = [
         bytecode(cx, wait),
@@ -110,7 +109,7 @@ pub(super) fn findings(cx: &Context) -> Vec<Finding> {
         stalls(wait),
         of(|a| a.kind == Kind::Read).own_work(&causes::READING_FILES, "reading"),
         moving.own_work(&causes::MOVING_MEMORY, "memory calls"),
-        waiting.own_work(&causes::WAITING, "waiting"),
+        waiting(wait),
         own.own_work(&causes::OWN_CODE, "the program's code"),
         of(|a| a.kind == Kind::Gpu).own_work(&causes::GPU_WORK, "waiting for the GPU"),
     ];
@@ -120,6 +119,21 @@ pub(super) fn findings(cx: &Context) -> Vec<Finding> {
 
 fn is_download(activity: &Activity) -> bool {
     activity.kind == Kind::Network && activity.framework().is_some()
+}
+
+fn waiting(wait: &Wait) -> Option<Finding> {
+    let part = Part::of(wait, |a| {
+        a.kind == Kind::Idle || a.kind == Kind::Network && !is_download(a)
+    });
+    let finding = part.own_work(&causes::WAITING, "waiting")?;
+    if wait.until.is_chosen() {
+        return Some(finding);
+    }
+    Some(finding.with_fix(Fix::new(format!(
+        "{} For a server, end the wait with --until-port or --until-line, so that waiting for \
+         requests is left out.",
+        causes::WAITING.fix
+    ))))
 }
 
 /// A plain HTTP request may be a download, or a wait for a server's work.
@@ -139,7 +153,7 @@ fn cache_of<'a>(wait: &'a Wait, subject: &str) -> Option<&'a Cache> {
 fn bytecode(cx: &Context, wait: &Wait) -> Option<Finding> {
     let part = Part::of(wait, |activity| activity.is(subjects::BYTECODE));
     let finding = part.finding(&causes::NO_BYTECODE, subjects::BYTECODE)?;
-    let fate = cache_of(wait, subjects::BYTECODE).map(|cache| match cache {
+    let outcome = cache_of(wait, subjects::BYTECODE).map(|cache| match cache {
         Cache {
             grew: true,
             ephemeral: Some(true),
@@ -153,7 +167,7 @@ fn bytecode(cx: &Context, wait: &Wait) -> Option<Finding> {
         } => "Python cannot write to the environment, so every run does that.",
         _ => "Python saved none of it, so every run does that.",
     });
-    let finding = finding.with_evidence(fate.map(str::to_owned));
+    let finding = finding.with_evidence(outcome.map(str::to_owned));
     if is_saved(wait) {
         return Some(finding);
     }
