@@ -1,4 +1,4 @@
-// Brings the copy buttons to life. Without it they stay hidden, and the text can be selected by hand.
+// Shows the copy buttons and handles their clicks. Without it they stay hidden, and the text can be selected by hand.
 
 /**
  * @param {HTMLElement} source

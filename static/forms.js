@@ -1,4 +1,5 @@
-// Keeps the forms honest. Every one of them also works without this.
+// Resets filters after Back, stops a secret key's upload, and shortens long searches. Every form also
+// works without this.
 
 // After Back, a browser shows the choices that led away from the page, and not those of the page.
 addEventListener("pageshow", (event) => {

@@ -104,7 +104,7 @@ pub(crate) struct ProbeArgs {
     /// Take cuBLAS and the CUDA runtime from this folder, toolkit or Python environment only
     #[arg(long, value_name = "DIR")]
     pub(crate) cuda_libs: Vec<PathBuf>,
-    /// Call a single step hung after this long
+    /// Treat a step as hung after this many seconds
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     pub(crate) timeout: Duration,
     /// Go ahead where a probe could disturb other work on the GPU
@@ -146,7 +146,7 @@ pub(crate) struct Advice {
     /// The card's name, such as "RTX 4090" [default: this machine's first]
     #[arg(long, value_name = "NAME")]
     pub(crate) card: Option<String>,
-    /// [default: this machine's]
+    /// The platform to ask about [default: this machine's]
     #[arg(long, value_parser = ["linux", "windows", "wsl2", "jetson", "gvisor"])]
     pub(crate) platform: Option<String>,
     /// The server to ask [default: FIRSTCALL_SERVER, or http://127.0.0.1:8080]
@@ -199,8 +199,7 @@ pub(crate) enum Format {
 
 #[derive(Args)]
 pub(crate) struct Compare {
-    /// Two reports, the earlier first: exit status 3 says that the later is slower. Or folders, or
-    /// more reports, one for each node: exit status 3 says that there is an outlier
+    /// Two reports (before, after), or else folders or more files, with one report for each node
     #[arg(value_name = "FILE|FOLDER", required = true)]
     pub(crate) paths: Vec<PathBuf>,
     /// Print JSON
@@ -227,7 +226,7 @@ pub(crate) struct Delete {
 #[derive(Args)]
 pub(crate) struct List {
     /// Ask a server which of them it has, sending only their ids. This finds uploads made in a
-    /// browser. Without a URL it asks FIRSTCALL_SERVER
+    /// browser. Without a URL it asks FIRSTCALL_SERVER, or else http://127.0.0.1:8080
     #[arg(long, value_name = "URL")]
     pub(crate) server: Option<Option<Server>>,
     /// Print JSON

@@ -118,7 +118,7 @@ pub fn reports(a: &Report, b: &Report) -> Comparison {
 
 impl Comparison {
     pub fn sentence(&self) -> String {
-        if let Some(name) = self.broke.first() {
+        if let Some(name) = self.broke.first().filter(|_| !self.b_is_broken) {
             return format!("\"{name}\" worked in A, but failed in B.");
         }
         match (self.a_is_broken, self.b_is_broken) {
@@ -236,7 +236,7 @@ pub(crate) fn drift(metric: &Metric, median: Nanos) -> f64 {
 /// The variance of the logarithm of a run's median.
 pub(crate) fn variance(series: &Measurement, drift: f64) -> Option<f64> {
     /// Converts a median absolute deviation to the standard error of a median, for normal samples.
-    const SCALE: f64 = 1.4826 * 1.2533;
+    const SCALE: f64 = stats::MAD_SCALE * 1.2533;
     let logs: Vec<f64> = series
         .samples_ns
         .iter()

@@ -40,6 +40,9 @@ pub fn median(samples: &[Nanos]) -> Option<Nanos> {
     median_of(samples.iter().map(|sample| sample.as_f64())).map(Nanos::from_f64)
 }
 
+/// Converts a median absolute deviation to a standard deviation, for normal samples.
+pub(crate) const MAD_SCALE: f64 = 1.4826;
+
 /// The median absolute deviation from the median, unscaled.
 pub(crate) fn median_deviation(values: &[f64]) -> Option<f64> {
     let centre = median_of(values.iter().copied())?;

@@ -1,4 +1,6 @@
-//! Text from outside, made safe to show.
+//! Text for people: made safe to show, counted, listed and wrapped.
+
+use std::borrow::Borrow;
 
 use textwrap::core::Word;
 use textwrap::{Options, WordSeparator, WordSplitter};
@@ -64,16 +66,21 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", number(n as u64))
 }
 
-/// "a, b and c", or beyond `most` names "a, b and 7 more".
-pub fn some_of(names: &[&str], most: usize) -> String {
-    match names {
-        _ if names.len() > most => {
-            let more = number((names.len() - most) as u64);
-            format!("{} and {more} more", names[..most].join(", "))
-        }
-        [] | [_] => names.concat(),
-        [others @ .., last] => format!("{} and {last}", others.join(", ")),
+/// "a, b and c".
+pub fn and_list<T: Borrow<str>>(items: &[T]) -> String {
+    match items {
+        [] | [_] => items.concat(),
+        [others @ .., last] => format!("{} and {}", others.join(", "), last.borrow()),
     }
+}
+
+/// [`and_list`], or beyond `most` names "a, b and 7 more".
+pub fn some_of(names: &[&str], most: usize) -> String {
+    if names.len() <= most {
+        return and_list(names);
+    }
+    let more = number((names.len() - most) as u64);
+    format!("{} and {more} more", names[..most].join(", "))
 }
 
 /// Wraps `text` at `width` columns. A figure stays with its unit, and `code` stays on one line.

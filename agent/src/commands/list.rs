@@ -32,7 +32,7 @@ pub(super) fn run(args: &List) -> Result<()> {
     let server = args.server.clone().map(Server::chosen).transpose()?;
     let client = server.as_ref().map(Client::new).transpose()?;
     let server = server.map(|server| server.to_string()).unwrap_or_default();
-    let mut entries = Vec::new();
+    let (mut entries, mut failure) = (Vec::new(), None);
     for file in home.saved_reports() {
         let signed = match files::read_report(&file) {
             Ok(signed) => signed,
@@ -42,9 +42,12 @@ pub(super) fn run(args: &List) -> Result<()> {
             }
         };
         let (id, report) = (signed.id(), signed.report());
-        let on_server = client.as_ref().map(|client| client.presence(id));
-        let on_server = on_server.transpose()?;
-        let holder = update_record(&home, &signed, &server, on_server);
+        let asked = client.as_ref().filter(|_| failure.is_none());
+        let on_server = asked.and_then(|client| {
+            let answer = client.presence(id);
+            answer.map_err(|error| failure = Some(error)).ok()
+        });
+        let site = update_record(&home, &signed, &server, on_server);
         entries.push(Entry {
             id,
             measured_at: report.measured_at,
@@ -52,18 +55,24 @@ pub(super) fn run(args: &List) -> Result<()> {
             first_call_ns: report.median(&FIRST_CALL),
             wait_ns: report.run.as_ref().map(|run| run.wait.ns),
             file: text::printable(&file.to_string_lossy()),
-            url: holder.map(|holder| format!("{holder}/r/{id}")),
+            url: site.map(|site| format!("{site}/r/{id}")),
             on_server,
         });
     }
-    if args.json {
-        return ui::print_json(&serde_json::to_vec(&entries)?);
+    match args.json {
+        true => ui::print_json(&serde_json::to_vec(&entries)?)?,
+        false => print(&entries, &server)?,
     }
+    failure.map_or(Ok(()), Err)
+}
+
+/// `server` is empty if none was asked.
+fn print(entries: &[Entry], server: &str) -> Result<()> {
     if entries.is_empty() {
         return ui::print("No reports are saved here yet. Run `firstcall` to make one.\n");
     }
-    let mut out: String = entries.iter().map(|entry| entry.lines(&server)).collect();
-    if client.is_none() && entries.iter().any(|entry| entry.url.is_none()) {
+    let mut out: String = entries.iter().map(|entry| entry.lines(server)).collect();
+    if server.is_empty() && entries.iter().any(|entry| entry.url.is_none()) {
         let command = ui::own_command("list --server URL");
         out += &format!("\nTo find uploads made in a browser, ask the server: {command}\n");
     }

@@ -23,6 +23,9 @@ use crate::session::Interrupted;
 use crate::ui;
 use crate::usage::UsageError;
 
+/// The exit status for a slower run, an outlier, or a wait over its budget.
+pub(crate) const CHECK_FAILED: u8 = 3;
+
 pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(args) => return measure::run(&args),

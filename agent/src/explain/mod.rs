@@ -9,17 +9,15 @@ mod experiments;
 mod linux;
 mod machine;
 mod output;
+mod output_file;
 mod run;
 mod spawn_error;
 #[cfg(windows)]
 mod windows;
 
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use firstcall_report::Nanos;
 use firstcall_report::diagnosis::diagnose;
 
@@ -30,12 +28,13 @@ use linux as platform;
 use windows as platform;
 
 use crate::cli::OutputArgs;
-use crate::commands::Reporter;
+use crate::commands::{CHECK_FAILED, Reporter};
 use crate::usage::UsageError;
 use crate::{facts, files, ui};
 use experiments::Experiments;
 use machine::Facts;
 use output::Explanation;
+use output_file::OutputFile;
 use run::Runner;
 use spawn_error::SpawnError;
 
@@ -149,56 +148,7 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
     });
     miss.iter().for_each(|miss| ui::note(miss));
     Ok(match miss.is_some() && ending.is_success() {
-        true => ExitCode::from(3),
+        true => ExitCode::from(CHECK_FAILED),
         false => platform::end_as(ending),
     })
-}
-
-/// An output file. It is opened early to check that it is writable, but not truncated until it is
-/// written.
-struct OutputFile {
-    path: PathBuf,
-    file: File,
-    /// We created the file and have not written to it, so dropping removes it.
-    blank: bool,
-}
-
-impl OutputFile {
-    fn open(path: &Path) -> Result<Self> {
-        files::refuse_key_file(path)?;
-        let blank = path.symlink_metadata().is_err();
-        let file = File::options().create(true).append(true).open(path);
-        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
-        let path = path.into();
-        Ok(Self { path, file, blank })
-    }
-
-    /// Whether the path is a stream such as /dev/stderr. A stream may hold the command's own
-    /// output, so it is appended to.
-    fn is_stream(&self) -> bool {
-        self.path.starts_with("/dev/fd") || self.path.parent() == Some("/dev".as_ref())
-    }
-
-    /// The canonical path, for telling whether two options name the same file.
-    fn identity(&self) -> PathBuf {
-        let real = self.path.canonicalize().ok().filter(|_| !self.is_stream());
-        real.unwrap_or_else(|| self.path.clone())
-    }
-
-    fn write(mut self, text: &str) -> Result<()> {
-        self.blank = false;
-        let written = match self.is_stream() {
-            true => self.file.write_all(text.as_bytes()),
-            false => std::fs::write(&self.path, text),
-        };
-        written.with_context(|| format!("cannot write {}", self.path.display()))
-    }
-}
-
-impl Drop for OutputFile {
-    fn drop(&mut self) {
-        if self.blank {
-            let _ = std::fs::remove_file(&self.path);
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use console::style;
-use firstcall_report::trace::{Difference, Wait};
+use firstcall_report::trace::{Wait, WaitComparison};
 
 use super::{bar, paragraph};
 
@@ -43,7 +43,7 @@ pub(crate) fn render(wait: &Wait) -> String {
     out
 }
 
-pub(crate) fn difference(difference: &Difference) -> String {
+pub(crate) fn difference(difference: &WaitComparison) -> String {
     let mut out = style(paragraph(&difference.sentence, 0)).bold().to_string();
     if difference.rows.is_empty() {
         return out + "No row has changed by much.\n";

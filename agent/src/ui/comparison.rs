@@ -37,7 +37,9 @@ pub(crate) fn render(a: &Report, b: &Report, comparison: &Comparison) -> String 
         "{:<44}{:>9}{:>9}{:>8}  {:<14}",
         "", "A", "B", "B / A", "interval"
     );
-    let _ = writeln!(out, "\n{}", style(head.trim_end()).dim());
+    if !comparison.rows.is_empty() {
+        let _ = writeln!(out, "\n{}", style(head.trim_end()).dim());
+    }
     for row in &comparison.rows {
         let verdict = style(row.verdict.label());
         let verdict = match row.verdict {
@@ -55,10 +57,15 @@ pub(crate) fn render(a: &Report, b: &Report, comparison: &Comparison) -> String 
             format!("{:.2} to {:.2}", row.low, row.high),
         );
     }
-    if !comparison.unpaired.is_empty() {
+    // Where CUDA does not start, every series is missing for that one reason.
+    let unpaired = match comparison.a_is_broken || comparison.b_is_broken {
+        true => &[][..],
+        false => &comparison.unpaired,
+    };
+    if !unpaired.is_empty() {
         let _ = writeln!(out, "\n{}", style("Not compared").bold());
     }
-    for unpaired in &comparison.unpaired {
+    for unpaired in unpaired {
         out += &paragraph(
             &format!(
                 "{}: {} in A, {} in B",

@@ -27,7 +27,7 @@ pub(crate) fn render(fleet: &Fleet) -> String {
         }
         let _ = writeln!(out, "{}", style(title).bold());
         out += &ranking(&group.nodes);
-        out += &set_ups(group);
+        out += &differences_and_failures(group);
         out += &details(&group.nodes);
         out.push('\n');
     }
@@ -77,7 +77,7 @@ fn ranking(rows: &[Row]) -> String {
     out
 }
 
-fn set_ups(group: &Group) -> String {
+fn differences_and_failures(group: &Group) -> String {
     let mut out = String::new();
     if !group.varying_facts.is_empty() {
         out += &heading("What differs between the set-ups, with the median first call");
@@ -85,7 +85,7 @@ fn set_ups(group: &Group) -> String {
     for fact in &group.varying_facts {
         let _ = writeln!(out, "    {}", fact.what);
         for variant in fact.variants.iter().take(VARIANTS) {
-            out += &paragraph(&holders(variant), 6);
+            out += &paragraph(&variant_line(variant), 6);
         }
         if fact.variants.len() > VARIANTS {
             let more = text::count(fact.variants.len() - VARIANTS, "more value");
@@ -101,7 +101,7 @@ fn set_ups(group: &Group) -> String {
     out
 }
 
-fn holders(variant: &Variant) -> String {
+fn variant_line(variant: &Variant) -> String {
     let nodes = match variant.nodes.len() {
         ..=2 => variant.nodes.join(" and "),
         count => text::count(count, "node"),
@@ -126,8 +126,6 @@ fn details(rows: &[Row]) -> String {
     }
     let mut out = String::new();
     for (row, names) in blocks {
-        let verdict = text::capitalised(row.verdict.label());
-        out += &heading(&format!("{verdict}: {}", text::some_of(&names, 16)));
         let mut lines = row.reasons.clone();
         let whose = match names.len() {
             1 => String::new(),
@@ -141,8 +139,12 @@ fn details(rows: &[Row]) -> String {
         }
         lines.extend(row.differences.iter().map(ToString::to_string));
         if row.differences.is_empty() && row.verdict == Verdict::Slower {
-            let advice = "Nothing that a report records sets it apart.";
+            let advice = "Its recorded set-up is that of the typical nodes.";
             lines.push(format!("{advice} Run `firstcall doctor` there."));
+        }
+        if !lines.is_empty() {
+            let verdict = text::capitalised(row.verdict.label());
+            out += &heading(&format!("{verdict}: {}", text::some_of(&names, 16)));
         }
         for line in lines {
             out += &paragraph(&line, 4);

@@ -96,13 +96,13 @@ fn remarks(series: &Measurement, summary: Summary) -> Vec<String> {
     let slow_first = series.samples_ns[0].as_f64() > 1.5 * summary.median.as_f64();
     if slow_first {
         remarks.push(
-            "The first sample was slower: it met an idle GPU, cold file caches and an empty JIT cache, as a program run now and then does.".to_owned(),
+            "The first sample was slower, probably because the GPU was idle and the caches were cold.".to_owned(),
         );
     }
     if summary.outliers > usize::from(slow_first) {
         let outliers = text::count(summary.outliers, "sample");
         remarks.push(format!(
-            "{outliers} lay far from the rest. All are kept; the median resists them."
+            "{outliers} lay far from the rest. They are kept, and barely affect the median."
         ));
     }
     if let Some(failure) = &series.failure {

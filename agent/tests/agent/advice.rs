@@ -30,7 +30,7 @@ fn a_bad_driver_is_named_before_it_is_installed_and_after_an_upload() {
     ask(&["575.57.08"])
         .ended(0)
         .says("NVIDIA L4: avoid")
-        .says("known to be good is 570.86.15")
+        .says("570.86.15 does not have this regression")
         .says("/regressions/1");
     ask(&[]).ended(0).says("570.86.15 on Linux");
     ask(&["575.57.08", "--platform=windows", "--json"])

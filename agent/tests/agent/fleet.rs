@@ -108,13 +108,12 @@ fn bad_files_are_left_out_by_name_and_the_rest_are_compared() {
     names.sort_unstable();
     assert_eq!(names, ["a/report", "b/report", "c/report"]);
     assert_eq!(output["skipped"][0]["file"], "rack/loop");
-    (machine.agent(&["compare", "rack", "gone.json"]).ended(0))
+    (machine.agent(&["compare", "rack"]).ended(0))
         .says("rack/copy.json: it is the same report as a/report")
         .says("rack/cut.json: the file is truncated")
         .says("rack/empty\u{fffd}.json: the file is empty")
         .says("rack/slurm-1.out: the file is not JSON")
-        .says("gone.json: No such file")
-        .says("No outlier among 3 nodes. Left out 6 files.");
+        .says("No outlier among 3 nodes. Left out 5 files.");
 }
 
 #[test]
@@ -151,6 +150,7 @@ fn too_little_to_compare_is_never_a_pass() {
     for (args, status, words) in [
         (&["rack"][..], 1, "Too few to tell"),
         (&["empty"], 1, "there is no report to compare"),
+        (&["rack", "rakc"], 2, "rakc does not exist"),
         (&[pair[0]], 2, "is not a folder"),
         (&[pair[0], pair[1], "--csv"], 2, "--csv needs a folder"),
     ] {

@@ -46,6 +46,16 @@ impl Dimension {
         self.words().1
     }
 
+    /// The broader dimension whose key follows from this one's.
+    pub(crate) fn family(self) -> Option<Self> {
+        match self {
+            Self::Card => Some(Self::Generation),
+            Self::Driver => Some(Self::Branch),
+            Self::Os => Some(Self::Platform),
+            _ => None,
+        }
+    }
+
     /// The title as it reads inside a sentence.
     pub(crate) fn noun(self) -> String {
         match self {

@@ -10,9 +10,9 @@ use super::{Dimension, Run, Series};
 const PROCESSOR: &str = "Processor";
 const MEMORY: &str = "Host memory";
 const LOAD: &str = "Load";
-/// The facts that can change a timing, in the order in which changes are named. All but the load
-/// are those of [`describe::facts`].
-pub(crate) const COMPARED: [&str; 19] = [
+/// The facts that can change a timing, in the order in which changes are named. They are labels
+/// from [`describe::facts`], and `LOAD`.
+pub(crate) const COMPARED: [&str; 22] = [
     "Driver",
     "System",
     "Kernel",
@@ -28,6 +28,9 @@ pub(crate) const COMPARED: [&str; 19] = [
     "Compute mode",
     "MPS",
     "MIG",
+    "Confidential computing",
+    "Module loading",
+    "Driver library",
     "Virtual machine",
     "Container",
     "Processor threads",
@@ -58,28 +61,29 @@ pub(crate) struct PastRun {
 }
 
 impl PastRun {
-    /// The processor, and the memory to the nearest power of two, since a system reports a little
-    /// more or less of it after an update. A report holds nothing surer to tell a host by.
-    fn host(&self) -> (Option<&String>, Option<i64>) {
-        let gib = self
-            .facts
-            .get(MEMORY)
-            .and_then(|text| text.split(' ').next());
-        let gib = gib.and_then(|number| number.parse::<f64>().ok());
-        (
-            self.facts.get(PROCESSOR),
-            gib.map(|gib| gib.log2().round() as i64),
-        )
+    fn memory_gib(&self) -> Option<f64> {
+        self.facts.get(MEMORY)?.split(' ').next()?.parse().ok()
+    }
+
+    /// A system reports a little more or less memory after an update.
+    fn has_same_memory(&self, other: &Self) -> bool {
+        match (self.memory_gib(), other.memory_gib()) {
+            (Some(own), Some(other)) => own.max(other) <= 1.15 * own.min(other),
+            (own, other) => own == other,
+        }
     }
 
     fn card(&self) -> Option<&str> {
         self.run.setup.get(Dimension::Card)
     }
 
-    /// A run that failed may not know its card.
+    /// A report holds nothing surer to tell a machine by than its processor, memory and card. A run
+    /// that failed may not know its card.
     pub(crate) fn is_same_machine(&self, other: &Self) -> bool {
         let cards = self.card().zip(other.card());
-        self.host() == other.host() && cards.is_none_or(|(own, other)| own == other)
+        self.facts.get(PROCESSOR) == other.facts.get(PROCESSOR)
+            && self.has_same_memory(other)
+            && cards.is_none_or(|(own, other)| own == other)
     }
 
     /// The card, and the host in words.
@@ -104,7 +108,7 @@ impl PastRun {
     pub(crate) fn changes_since(&self, before: &Self) -> Vec<String> {
         let change = |name: &str| {
             let (old, new) = before.facts.get(name).zip(self.facts.get(name))?;
-            let is_noise = name == MEMORY && before.host().1 == self.host().1;
+            let is_noise = name == MEMORY && self.has_same_memory(before);
             (old != new && !is_noise).then(|| format!("{name}: {old} → {new}"))
         };
         COMPARED.into_iter().filter_map(change).collect()

@@ -21,6 +21,7 @@ pub(crate) mod search;
 mod series;
 mod setup;
 mod standing;
+pub(crate) mod subject_advice;
 mod table;
 pub(crate) mod vote;
 

@@ -45,7 +45,7 @@ pub(crate) struct Results<'a> {
 
 /// The names that stand for one part of a text.
 #[derive(Default)]
-struct Part<'a> {
+struct Matches<'a> {
     names: Vec<&'a Name>,
     is_clear: bool,
     unmeasured: Option<Unmeasured>,
@@ -69,7 +69,7 @@ pub(crate) fn search<'a>(text: &str, names: &'a Names) -> Results<'a> {
         // So "100" is an error or an A100, but no driver that nobody has measured.
         for part in [&mut card, &mut driver] {
             if part.unmeasured.is_some() {
-                *part = Part::default();
+                *part = Matches::default();
             }
         }
     }
@@ -136,7 +136,7 @@ pub(super) fn clear_match<'a>(
     part.names.first().copied().filter(|_| part.is_clear)
 }
 
-fn matching<'a>(text: &str, dimension: Dimension, names: &'a Names) -> Part<'a> {
+fn matching<'a>(text: &str, dimension: Dimension, names: &'a Names) -> Matches<'a> {
     let found = scored(text, dimension, names);
     let is_clear = match found[..] {
         [(0, _), (1.., _), ..] => true,
@@ -144,7 +144,7 @@ fn matching<'a>(text: &str, dimension: Dimension, names: &'a Names) -> Part<'a> 
         [(only, _)] => only < Query::EXACT,
         [] => false,
     };
-    Part {
+    Matches {
         names: found
             .into_iter()
             .take(MOST_MATCHES)
@@ -155,7 +155,7 @@ fn matching<'a>(text: &str, dimension: Dimension, names: &'a Names) -> Part<'a> 
     }
 }
 
-fn card<'a>(text: &str, mentions: &Mentions, names: &'a Names) -> Part<'a> {
+fn card<'a>(text: &str, mentions: &Mentions, names: &'a Names) -> Matches<'a> {
     let whole = matching(text, Card, names);
     let typed = mentions.card.as_deref();
     let mut part = match typed {
@@ -200,15 +200,15 @@ fn card<'a>(text: &str, mentions: &Mentions, names: &'a Names) -> Part<'a> {
     part
 }
 
-fn driver<'a>(mentions: &Mentions, names: &'a Names) -> Part<'a> {
+fn driver<'a>(mentions: &Mentions, names: &'a Names) -> Matches<'a> {
     let (dimension, key, unmeasured) = match (mentions.driver, mentions.branch) {
         (Some(driver), _) => (Driver, driver.to_string(), Unmeasured::Driver(driver)),
         (None, Some(branch)) => (Branch, branch.to_string(), Unmeasured::Branch(branch)),
-        (None, None) => return Part::default(),
+        (None, None) => return Matches::default(),
     };
     let all = names.in_order(dimension);
     if let Some(name) = all.iter().find(|name| name.key == key) {
-        return Part {
+        return Matches {
             names: vec![name],
             is_clear: true,
             unmeasured: None,
@@ -220,7 +220,7 @@ fn driver<'a>(mentions: &Mentions, names: &'a Names) -> Part<'a> {
         .filter(|name| name.key.starts_with(&format!("{key}.")));
     let longer: Vec<_> = longer.copied().take(MOST_MATCHES).collect();
     if !longer.is_empty() {
-        return Part {
+        return Matches {
             is_clear: longer.len() == 1,
             names: longer,
             unmeasured: None,
@@ -241,7 +241,7 @@ fn driver<'a>(mentions: &Mentions, names: &'a Names) -> Part<'a> {
         .copied()
         .collect();
     nearest.sort_by_key(|name| major(&name.key).abs_diff(major(&key)));
-    Part {
+    Matches {
         names: nearest,
         is_clear: false,
         unmeasured: Some(unmeasured),

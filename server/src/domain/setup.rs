@@ -29,11 +29,11 @@ impl Setup {
     /// Reads text such as `card=rtx-3090 held=no`.
     #[cfg(test)]
     pub(crate) fn parse(text: &str) -> Self {
-        let facets = text.split(' ').filter_map(|facet| {
-            let (name, key) = facet.split_once('=')?;
+        let pairs = text.split(' ').filter_map(|pair| {
+            let (name, key) = pair.split_once('=')?;
             Some((Dimension::named(name)?, key))
         });
-        facets.collect()
+        pairs.collect()
     }
 
     pub(crate) fn get(&self, dimension: Dimension) -> Option<&str> {
@@ -62,8 +62,8 @@ impl Setup {
 
     /// The group that this falls in, if it has a key for each of `dimensions`.
     pub(crate) fn only(&self, dimensions: &[Dimension]) -> Option<Self> {
-        let facet = |dimension: &Dimension| Some((*dimension, self.get(*dimension)?));
-        dimensions.iter().map(facet).collect()
+        let pair = |dimension: &Dimension| Some((*dimension, self.get(*dimension)?));
+        dimensions.iter().map(pair).collect()
     }
 
     /// A contributor has one vote for each distinct value of this. Measuring again next month,
@@ -76,10 +76,10 @@ impl Setup {
 }
 
 impl<'a> FromIterator<(Dimension, &'a str)> for Setup {
-    fn from_iter<I: IntoIterator<Item = (Dimension, &'a str)>>(facets: I) -> Self {
-        let facets = facets.into_iter();
-        let empty = Self(Vec::with_capacity(facets.size_hint().1.unwrap_or(0)));
-        facets.fold(empty, |setup, (dimension, key)| setup.with(dimension, key))
+    fn from_iter<I: IntoIterator<Item = (Dimension, &'a str)>>(pairs: I) -> Self {
+        let pairs = pairs.into_iter();
+        let empty = Self(Vec::with_capacity(pairs.size_hint().1.unwrap_or(0)));
+        pairs.fold(empty, |setup, (dimension, key)| setup.with(dimension, key))
     }
 }
 

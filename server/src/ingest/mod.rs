@@ -129,7 +129,7 @@ impl Ingest {
         })
     }
 
-    /// Checks that a report, shown or hidden, is there to delete, and that `is_owner` of its key.
+    /// Checks that a report, shown or hidden, is there to delete, and that `is_owner` accepts its key.
     pub(crate) async fn may_delete(
         &self,
         id: ReportId,

@@ -28,7 +28,7 @@ pub(crate) const DATABASE: &str = "postgres";
 /// Only names the socket file: nothing listens on TCP.
 pub(crate) const PORT: u16 = 5432;
 
-/// Added to a new cluster's `postgresql.conf`, where its operator can change them. Summaries are
+/// Added to a new cluster's `postgresql.conf`, where its operator can change them. Votes are
 /// rewritten every second under load, so their old versions must be cleared away promptly.
 const SETTINGS: &str = "
 shared_buffers = 512MB

@@ -3,13 +3,10 @@
 use firstcall_report::catalogue;
 use firstcall_report::text::excerpt;
 
-use super::context::RequestContext;
 use super::params::Params;
 use super::problem::{Problem, Result};
-use crate::domain::advice::DriverKnowledge;
 use crate::domain::grouping::DriverVersion;
-use crate::domain::publication::Published;
-use crate::domain::{COUNTED, Dimension, Filter, Names, Selection, Series, SeriesCounts, Setup};
+use crate::domain::{COUNTED, Dimension, Filter, Names, Selection, Series, SeriesCounts};
 
 pub(super) fn filter(params: &Params) -> Result<Filter> {
     let mut filter = Filter::counted();
@@ -41,7 +38,7 @@ pub(super) fn filter(params: &Params) -> Result<Filter> {
 }
 
 /// The parameters that choose which figures are shown, and so go along a link to another page.
-pub(super) fn view(params: &Params) -> Params {
+pub(super) fn carried_params(params: &Params) -> Params {
     let names = Dimension::ALL.map(Dimension::name).into_iter();
     let names = names.chain(["since", "include", "metric", "params"]);
     // A comparison repeats the dimension that it compares, which is then no filter.
@@ -75,7 +72,7 @@ pub(super) fn in_words(filter: &Filter, subject: Option<Dimension>, names: &Name
 }
 
 /// A key that no report could ever have is a mistake, and must not pass for an empty group.
-fn check_key(params: &Params, dimension: Dimension) -> Result<()> {
+pub(super) fn check_key(params: &Params, dimension: Dimension) -> Result<()> {
     if let Some(keys) = dimension.keys() {
         params.choice(dimension.name(), keys, |key| key)?;
     }
@@ -91,7 +88,7 @@ pub(super) fn canonical(dimension: Dimension, key: &str) -> String {
 }
 
 /// What `metric` and `params` ask for.
-pub(super) struct Wanted {
+pub(super) struct SeriesChoice {
     series: Series,
     fallback: Fallback,
 }
@@ -104,7 +101,7 @@ enum Fallback {
     Anything,
 }
 
-impl Wanted {
+impl SeriesChoice {
     /// For the API: a program that names no metric means the headline, whatever else has votes.
     pub(super) fn or_headline(params: &Params) -> Result<Self> {
         let mut wanted = Self::from(params)?;
@@ -135,6 +132,11 @@ impl Wanted {
         Ok(Self { series, fallback })
     }
 
+    /// Whether a metric was named without `params`.
+    pub(super) fn is_whole_metric(&self) -> bool {
+        self.fallback == Fallback::SameMetric
+    }
+
     /// Whether another series with votes may stand in for this one.
     fn accepts(&self, other: &Series) -> bool {
         match self.fallback {
@@ -163,76 +165,6 @@ impl Wanted {
             Fallback::Nothing => self.series.clone(),
             _ => self.among(&votes.series()),
         }
-    }
-}
-
-/// The events and changes that `card`, `platform` and `metric` ask for.
-pub(super) struct ChosenEvents {
-    pub(super) filter: Filter,
-    /// The card with its generation, or nothing.
-    machine: Setup,
-    /// `None` stands for every series.
-    pub(super) series: Option<Series>,
-    /// A metric without `params` stands for every series of it.
-    is_whole_metric: bool,
-}
-
-impl ChosenEvents {
-    pub(super) async fn from(context: &RequestContext) -> Result<Self> {
-        let (params, mut filter, mut series) = (&context.params, Filter::counted(), None);
-        for dimension in [Dimension::Card, Dimension::Platform] {
-            if let Some(key) = params.get(dimension.name()) {
-                check_key(params, dimension)?;
-                filter = filter.with(dimension, key);
-            }
-        }
-        let wanted = Wanted::from(params)?;
-        if params.get("metric").is_some() {
-            series = Some(
-                context
-                    .ask(|votes| wanted.resolve(&votes.select(&filter)))
-                    .await?,
-            );
-        }
-        let names = context.names().await?;
-        Ok(Self {
-            filter,
-            machine: params
-                .get("card")
-                .map(|card| names.setup_of_card(card))
-                .unwrap_or_default(),
-            series,
-            is_whole_metric: wanted.fallback == Fallback::SameMetric,
-        })
-    }
-
-    pub(super) fn card(&self) -> Option<&str> {
-        self.filter.setup.get(Dimension::Card)
-    }
-
-    pub(super) fn platform(&self) -> Option<&str> {
-        self.filter.setup.get(Dimension::Platform)
-    }
-
-    pub(super) fn takes(&self, series: &Series) -> bool {
-        let fits = |own: &Series| {
-            own == series || (self.is_whole_metric && own.metric_id() == series.metric_id())
-        };
-        self.series.as_ref().is_none_or(fits)
-    }
-
-    pub(super) fn among<'a>(
-        &self,
-        knowledge: &'a DriverKnowledge,
-    ) -> impl Iterator<Item = &'a Published> {
-        knowledge.events.iter().filter(|Published { event, .. }| {
-            self.platform()
-                .is_none_or(|platform| platform == event.platform)
-                && event
-                    .findings
-                    .iter()
-                    .any(|one| self.takes(&one.series) && one.concerns(&self.machine))
-        })
     }
 }
 

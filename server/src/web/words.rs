@@ -82,14 +82,6 @@ pub(super) fn brief(series: &Series) -> String {
     }
 }
 
-/// "a, b and c".
-pub(super) fn and_list(items: &[String]) -> String {
-    match items {
-        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
-        _ => items.concat(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

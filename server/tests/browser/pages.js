@@ -64,8 +64,7 @@ function cutOff() {
     if (!ruler) return true;
     ruler.font = getComputedStyle(menu).font;
     const arrowAndPadding = 40;
-    const lines = Math.floor(menu.clientHeight / (1.25 * parseFloat(getComputedStyle(menu).fontSize)) - 0.5);
-    return ruler.measureText(menu.selectedOptions[0].text).width > lines * (menu.clientWidth - arrowAndPadding);
+    return ruler.measureText(menu.selectedOptions[0].text).width > menu.clientWidth - arrowAndPadding;
   });
   return [...labels, ...menus.map((menu) => menu.selectedOptions[0])].map((element) => element.textContent ?? "");
 }

@@ -201,14 +201,18 @@ fn an_unknown_name_waits_for_three_independent_contributors() {
         "/compare?by=report",
         "/changes",
         "/cards/h100-80gb-hbm3",
-        "/cards?q=visit",
+        "/search?q=visit",
     ];
     let showing = || {
         server.settle();
         let shows = |path: &&str| {
-            ["spamco", "999.99"]
-                .iter()
-                .any(|word| server.page(path).to_lowercase().contains(word))
+            let answer = server.get(path);
+            let shown = match answer.status {
+                200 => answer.body.to_lowercase(),
+                303 => answer.header("location").to_owned(),
+                other => panic!("{path} answers {other}"),
+            };
+            ["spamco", "999.99"].iter().any(|word| shown.contains(word))
         };
         paths.into_iter().filter(shows).count()
     };

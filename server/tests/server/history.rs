@@ -55,6 +55,11 @@ fn whatever_differs_is_named() {
             json!(false),
             "Persistence mode: on → off",
         ),
+        (
+            "host.memory_mib",
+            json!(48_000),
+            "Host memory: 63 GiB → 47 GiB",
+        ),
         ("host.memory_mib", json!(63_000), "Same set-up"),
     ];
     for (owner, (field, value, expected)) in (1..).zip(changes) {

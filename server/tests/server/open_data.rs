@@ -167,7 +167,10 @@ fn a_csv_file_keeps_the_notes_and_the_rows_of_later_pages() {
     server.settle();
     let reports = server.page(&format!("/keys/{}?csv=reports", machine.key().public()));
     assert_eq!(rows(&reports).len(), 1 + 60);
-    assert!(reports.contains("Driver changed"), "{reports}");
+    assert!(
+        reports.contains("Driver: 570.86.15 → 580.65.06"),
+        "{reports}"
+    );
     let matrix = server.page("/cards/h100-80gb-hbm3?csv=matrix");
     assert!(!matrix.contains(" / "), "{matrix}");
 }

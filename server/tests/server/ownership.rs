@@ -204,7 +204,10 @@ fn a_keys_page_sets_each_run_against_the_one_before_and_pages_back() {
     assert!(server.page(&format!("/r/{after}")).contains(&path));
     let page = server.page(&path);
     assert_says(&page, "This key has signed 3 reports here.");
-    assert_says(&page, "400 ms 2.00× Driver changed H100 80GB HBM3 590.10");
+    assert_says(
+        &page,
+        "400 ms 2.00× Driver: 580.178.04 → 590.10 H100 80GB HBM3 590.10",
+    );
     assert!(page.contains(&format!("/compare?report={before}&#38;report={after}")));
 
     (0..52).for_each(|minutes| drop(server.upload(&Machine::of(3).later(minutes))));

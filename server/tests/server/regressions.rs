@@ -325,7 +325,10 @@ fn a_warning_shows_in_lists_and_previews_and_only_where_the_release_exists() {
     for (number, factor) in [(0, 1.0), (1, 1.0), (2, 3.0), (4, 3.0)] {
         add_release(&server, number, factor);
     }
-    // The fix has too few users to be called good.
+    // The earlier releases have enough users to be called good, and the fix has too few.
+    for owner in 0..12 {
+        server.upload(&user(100 + owner, owner as usize / 2, owner % 2, 1.0));
+    }
     for card in 0..3 {
         server.upload(&user(90 + card as u32, card, 5, 1.0));
     }

@@ -187,6 +187,19 @@ fn otherwise_the_best_answers_come_first_and_what_is_unmeasured_is_said() {
         &SMI.replace("GeForce RTX 4090", "Graphics Device"),
     ));
     assert_eq!(unnamed.header("location"), "/drivers/570.144");
+    for typed in ["cuda init takes 500 ms", "cuda takes 1000 ms to start"] {
+        let answer = server.get(&address(typed));
+        assert!(
+            answer.status < 400 && !answer.body.contains("no reports yet"),
+            "{typed}"
+        );
+    }
+    assert!(
+        server
+            .get("/cards/RTX%204080")
+            .body
+            .contains("value=\"RTX 4080\"")
+    );
     for typed in ["shop.example", "<b>zebra</b>"] {
         let page = server.page(&address(typed));
         assert_says(&page, "Nothing here matches that.");

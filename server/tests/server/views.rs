@@ -35,6 +35,7 @@ fn links_and_previews_keep_the_filters_and_the_metric() {
         "/compare?card=l4&card=tesla-t4&",
     ] {
         let html = server.page(&format!("{page}persistence=off&metric=init"));
+        assert!(html.contains("noindex, nofollow"), "{page}");
         let links = attributes(&html, "<body>", "href");
         let is_a_view = |link: &&String| {
             ["/cards", "/drivers", "/os", "/compare?"]
@@ -126,8 +127,10 @@ fn the_home_page_offers_the_visitors_download_and_no_command_without_one() {
 fn a_secret_key_that_is_uploaded_is_named_and_not_sent_back() {
     let (server, key) = (Server::start(), Machine::of(1).key().to_jwk());
     for field in ["name=\"file\"; filename=\"key.json\"", "name=\"pasted\""] {
-        let form =
-            format!("--x\r\nContent-Disposition: form-data; {field}\r\n\r\n{key}\n\r\n--x--\r\n");
+        let pasted = format!("$ firstcall key export\n{}", key.trim_end_matches('}'));
+        let form = format!(
+            "--x\r\nContent-Disposition: form-data; {field}\r\n\r\n{pasted}\n\r\n--x--\r\n"
+        );
         let kind = ("content-type", "multipart/form-data; boundary=x");
         let answer = server.request("POST", "/upload", &[kind], form.as_bytes());
         assert_eq!(answer.status, 400);

@@ -131,7 +131,7 @@ impl Finding {
         match self.impact {
             Impact::Time(time) => format!("{optional}{status}, {time} at stake"),
             Impact::Unknown => format!("{optional}{status}"),
-            Impact::Fatal => format!("{status}, stops CUDA"),
+            Impact::Fatal => format!("{status}, fatal"),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::{Nanos, stats};
 
 /// A fact in which one node differs from the typical ones.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Difference {
+pub struct DistinctFact {
     pub what: &'static str,
     pub value: String,
     /// The most common other value among the typical nodes. `None` if they do not report this fact.
@@ -20,6 +20,7 @@ pub struct Difference {
 #[derive(Debug, Serialize)]
 pub struct VaryingFact {
     pub what: &'static str,
+    /// The commonest first.
     pub variants: Vec<Variant>,
 }
 
@@ -31,7 +32,7 @@ pub struct Variant {
     pub first_call_ns: Option<Nanos>,
 }
 
-impl std::fmt::Display for Difference {
+impl std::fmt::Display for DistinctFact {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}: {}", self.what, self.value)?;
         match &self.others {
@@ -59,14 +60,14 @@ pub(super) fn set_apart(nodes: &[&Node], rows: &mut [Row]) {
                 continue;
             };
             let others = values.iter().filter(|(other, _)| **other != value);
-            let others = others.max_by_key(|(_, holders)| holders.len());
+            let others = others.max_by_key(|(_, members)| members.len());
             let sets_apart = match values.get(value) {
                 None => true,
                 Some(_) if !has_typical => row.outlier && others.is_some(),
                 Some(sharing) => others.is_some() && sharing.len() * 4 <= peers.len(),
             };
             if sets_apart {
-                row.differences.push(Difference {
+                row.differences.push(DistinctFact {
                     what,
                     value: value.to_owned(),
                     others: others.map(|(value, _)| (*value).to_owned()),
@@ -79,19 +80,27 @@ pub(super) fn set_apart(nodes: &[&Node], rows: &mut [Row]) {
 pub(super) fn varying(nodes: &[&Node]) -> Vec<VaryingFact> {
     let mut facts = Vec::new();
     for what in names(nodes) {
-        let values = values(nodes, what);
+        let mut values = values(nodes, what);
+        // Signs of trouble, such as an Xid, are absent from a healthy node's report.
+        let lacking = (0..nodes.len()).filter(|&at| nodes[at].fact(what).is_none());
+        let lacking: Vec<usize> = lacking.collect();
+        if lacking.iter().any(|&at| nodes[at].start_failure.is_none()) {
+            values.insert("not reported", lacking);
+        }
         if values.len() < 2 {
             continue;
         }
         let mut variants = Vec::new();
-        for (value, holders) in values {
-            let holders = || holders.iter().map(|&at| nodes[at]);
-            let times: Vec<Nanos> = holders().filter_map(Node::counted_first_call).collect();
-            variants.push(Variant {
+        for (value, members) in values {
+            let members = || members.iter().map(|&at| nodes[at]);
+            let times: Vec<Nanos> = members().filter_map(Node::counted_first_call).collect();
+            let variant = Variant {
                 value: value.to_owned(),
-                nodes: holders().map(|node| node.name.clone()).collect(),
+                nodes: members().map(|node| node.name.clone()).collect(),
                 first_call_ns: stats::median(&times),
-            });
+            };
+            let is_commoner = |other: &Variant| other.nodes.len() >= variant.nodes.len();
+            variants.insert(variants.partition_point(is_commoner), variant);
         }
         facts.push(VaryingFact { what, variants });
     }

@@ -3,11 +3,12 @@
 use super::{Node, index};
 use crate::{stats, text};
 
-/// For each node, sentences on its failures. Then the failures that no node escaped, which say
-/// something about the software and nothing about one node. A failure to start is never among
-/// those: a rack on which CUDA does not start must not pass.
+/// For each node, sentences on its failures. Then the failures of probes that several nodes tried
+/// and none passed, which say something about the software and nothing about one node. A failure
+/// to start is never among those: a rack on which CUDA does not start must not pass.
 pub(super) fn failures(nodes: &[&Node]) -> (Vec<Vec<String>>, Vec<String>) {
     let attempts = nodes.iter().flat_map(|node| &node.attempts);
+    let tried = index(&mut attempts.clone().map(|(metric, _)| *metric).enumerate());
     let successes = attempts.filter(|(_, failure)| failure.is_none());
     let worked = index(&mut successes.map(|(metric, _)| *metric).enumerate());
     let (mut each, mut common) = (Vec::new(), Vec::new());
@@ -15,8 +16,9 @@ pub(super) fn failures(nodes: &[&Node]) -> (Vec<Vec<String>>, Vec<String>) {
         let mut own = Vec::from_iter(node.start_failure.clone());
         let attempts = node.attempts.iter();
         for (metric, failure) in attempts.filter(|_| node.start_failure.is_none()) {
+            let is_common = tried[metric].len() > 1 && !worked.contains_key(metric);
             match failure {
-                Some(failure) if worked.contains_key(metric) => own.push(failure.clone()),
+                Some(failure) if !is_common => own.push(failure.clone()),
                 Some(failure) if !common.contains(failure) => common.push(failure.clone()),
                 _ => {}
             }

@@ -10,9 +10,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use facts::{Difference, Variant, VaryingFact};
+pub use facts::{DistinctFact, Variant, VaryingFact};
 pub use node::Node;
-pub use timings::{FEWEST_NODES, SlowSeries};
+use timings::FEWEST_NODES;
+pub use timings::SlowSeries;
 
 use crate::{Nanos, stats, text};
 
@@ -55,7 +56,7 @@ pub struct Row {
     /// The first call, if that is slow, and then the largest ratio first.
     pub slow_series: Vec<SlowSeries>,
     /// What sets it apart from the typical nodes. Empty for one of those.
-    pub differences: Vec<Difference>,
+    pub differences: Vec<DistinctFact>,
 }
 
 /// A node gets the first of these that applies.
@@ -84,7 +85,7 @@ impl Verdict {
         }
     }
 
-    pub fn is_outlier(self) -> bool {
+    fn is_outlier(self) -> bool {
         matches!(self, Self::Failed | Self::MissingGpu | Self::Slower)
     }
 }
@@ -109,7 +110,7 @@ impl Fleet {
         let mut sentence = match outliers.len() {
             _ if !self.is_conclusive() => {
                 return format!(
-                    "Too few to tell: it takes {FEWEST_NODES} nodes with the same card whose runs count."
+                    "Too few to tell: at least {FEWEST_NODES} nodes with the same card need valid timings."
                 );
             }
             0 => format!("No outlier among {judged}."),

@@ -118,7 +118,11 @@ fn attempt(report: &Report, metric: &'static Metric) -> Option<(&'static str, Op
         false => "failed in one attempt",
     };
     let place = failed.failure.as_ref().map(describe::failure);
-    let place = place.map(|place| format!(" at {place}"));
+    let own_step = format!("\"{}\"", metric.name);
+    let place = place.map(|place| match place.strip_prefix(&own_step) {
+        Some(detail) => detail.to_owned(),
+        None => format!(" at {place}"),
+    });
     let sentence = format!(
         "\"{}\" {outcome}{}.",
         metric.name,

@@ -9,7 +9,7 @@ use crate::catalogue::{FIRST_CALL, Section};
 use crate::{Nanos, compare, stats};
 
 /// With fewer, nothing says which of the nodes is the unusual one.
-pub const FEWEST_NODES: usize = 3;
+pub(super) const FEWEST_NODES: usize = 3;
 /// The accepted chance that noise alone makes an outlier anywhere in a comparison.
 const FALSE_ALARM_RATE: f64 = 0.01;
 /// The drift of most series between runs. No series is trusted to be steadier between machines.
@@ -83,7 +83,7 @@ pub(super) fn judge(
         let members = || members.iter().map(|&member| all[member]);
         let peers = members().filter(|(at, _)| sets_baseline(*at));
         let peers: Vec<&Series> = peers.map(|(_, series)| series).collect();
-        let enough = members().count() >= FEWEST_NODES;
+        let enough = peers.len() >= FEWEST_NODES;
         let Some(baseline) = Baseline::of(&peers).filter(|_| enough) else {
             continue;
         };
@@ -114,8 +114,6 @@ impl Baseline {
     fn of(peers: &[&Series]) -> Option<Self> {
         const ROUNDS: usize = 5;
         const KEPT_DEVIATIONS: f64 = 3.0;
-        /// Converts a median absolute deviation to a standard deviation, for normal samples.
-        const MAD_SCALE: f64 = 1.4826;
         let levels = Vec::from_iter(peers.iter().map(|series| series.level()));
         let levels = stats::sorted(levels);
         let mut centre = *levels.get(levels.len().div_ceil(4).max(2) - 1)?;
@@ -129,7 +127,7 @@ impl Baseline {
             let reach = KEPT_DEVIATIONS * spread;
             let kept = &levels[below(centre - reach)..below(centre + reach)];
             centre = stats::quantile(kept, 0.5)?;
-            spread = drift.max(stats::median_deviation(kept)? * MAD_SCALE);
+            spread = drift.max(stats::median_deviation(kept)? * stats::MAD_SCALE);
             count = kept.len();
         }
         // The centre is itself uncertain.
@@ -144,7 +142,7 @@ impl Baseline {
 
 impl Timing {
     fn unjudged(node: &Node) -> Self {
-        let too_few = "Too few nodes with this card have a run that counts.";
+        let too_few = "Too few nodes with this card can be compared with it.";
         let (verdict, reason) = match &node.exclusion {
             Some(exclusion) => (Verdict::NotCounted, Some(exclusion.clone())),
             None => (Verdict::Unknown, node.first_call.map(|_| too_few.into())),

@@ -164,8 +164,8 @@ impl Until {
             Self::Exit => "to the command's end",
             Self::Interrupt => "until the interruption",
             Self::FirstKernel => "for the first kernel",
-            Self::Line => "for the line",
-            Self::Port => "for the port",
+            Self::Line => "for the expected output",
+            Self::Port => "for the port to open",
             Self::Other => "to its end",
         }
     }
@@ -223,7 +223,7 @@ impl Activity {
         let subject = text::excerpt(self.subject.as_deref().unwrap_or_default(), 56);
         match (self.repeated, self.kind, self.role()) {
             (true, Kind::Import, _) => format!("{subject}, again in a worker"),
-            (true, ..) => format!("{subject}, again"),
+            (true, ..) => format!("{subject}, repeated"),
             (_, Kind::Driver, Some(Role::Launch)) => format!("{subject}, each kernel's first"),
             _ => subject,
         }

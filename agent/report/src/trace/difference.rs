@@ -13,7 +13,7 @@ const SMALLEST: Nanos = Nanos::from_millis(100);
 const SMALLEST_SHARE: f64 = 0.15;
 
 #[derive(Debug, Serialize)]
-pub struct Difference {
+pub struct WaitComparison {
     pub a_wait_ns: Nanos,
     pub b_wait_ns: Nanos,
     pub slower: bool,
@@ -38,7 +38,7 @@ impl ChangedRow {
     }
 }
 
-impl Difference {
+impl WaitComparison {
     pub fn between(a: &Wait, b: &Wait) -> Self {
         let mut times = BTreeMap::<&Activity, [Nanos; 2]>::new();
         for (side, wait) in [a, b].into_iter().enumerate() {

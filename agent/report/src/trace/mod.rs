@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use account::{Activity, Cache, Kind, Row, Stall, Stretch, Until, Wait, merged, subjects};
 pub(crate) use calls::wall_time;
 pub use calls::{Call, Process, Step, Trace, device_in};
-pub use difference::{ChangedRow, Difference};
+pub use difference::{ChangedRow, WaitComparison};
 pub use functions::{Function, Role};
 pub use libraries::Library;
 pub use timeline::{StepTime, Timeline};

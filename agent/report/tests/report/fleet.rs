@@ -80,7 +80,8 @@ fn a_slower_driver_is_found_on_half_of_a_rack_or_more() {
         assert!(outliers(&equally_fast).is_empty());
         let fact = &equally_fast.groups[0].varying_facts[0];
         assert_eq!(fact.what, "Driver");
-        assert_eq!(fact.variants[1].nodes.len(), updated);
+        let new = fact.variants.iter().find(|one| one.value == "590.44.01");
+        assert_eq!(new.unwrap().nodes.len(), updated);
 
         for report in &mut reports[..updated] {
             slow_down(report, "first_call", 1.7);
@@ -191,6 +192,32 @@ fn a_failed_probe_makes_an_outlier_unless_it_worked_on_no_node() {
     let fleet = compare(&reports);
     assert!(outliers(&fleet).is_empty());
     assert_eq!(fleet.groups[0].common_failures, expected);
+    for untried in &mut reports[1..] {
+        untried.measurements.retain(|series| series.metric != LU.id);
+    }
+    assert_eq!(outliers(&compare(&reports)), ["n0"]);
+}
+
+#[test]
+fn two_comparable_nodes_do_not_make_the_slower_one_typical() {
+    let mut reports = rack(3);
+    reports[0].conditions.held = Some(true);
+    slow_down(&mut reports[2], "first_call", 5.0);
+    assert!(!compare(&reports).is_conclusive());
+}
+
+#[test]
+fn a_sign_of_trouble_on_one_node_is_listed_after_the_common_value() {
+    let mut reports = rack(4);
+    reports[0].gpu.as_mut().unwrap().ecc_errors = Some(4);
+    let fleet = compare(&reports);
+    let facts = &fleet.groups[0].varying_facts;
+    let errors = facts.iter().find(|fact| fact.what.contains("ECC")).unwrap();
+    let variants = errors
+        .variants
+        .iter()
+        .map(|one| (one.value.as_str(), one.nodes.len()));
+    assert_eq!(Vec::from_iter(variants), [("not reported", 3), ("4", 1)]);
 }
 
 #[test]

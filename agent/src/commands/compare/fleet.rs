@@ -10,6 +10,8 @@ use serde::Serialize;
 
 use super::inputs::{self, Input, Skipped};
 use crate::cli::Compare;
+use crate::commands::CHECK_FAILED;
+use crate::usage::UsageError;
 use crate::{files, ui};
 
 #[derive(Serialize)]
@@ -20,6 +22,10 @@ struct Output<'a> {
 }
 
 pub(super) fn run(args: &Compare) -> Result<ExitCode> {
+    // A mistyped folder would otherwise leave a whole rack out of a check that passes.
+    if let Some(absent) = (args.paths.iter()).find(|path| path.symlink_metadata().is_err()) {
+        return Err(UsageError(format!("{} does not exist", absent.display())).into());
+    }
     let (inputs, mut skipped) = inputs::find(&args.paths);
     let (mut nodes, mut seen) = (Vec::new(), BTreeMap::new());
     for (input, read) in inputs.iter().zip(read_all(&inputs)) {
@@ -57,7 +63,7 @@ pub(super) fn run(args: &Compare) -> Result<ExitCode> {
         ui::print(&ui::fleet::render(&fleet))?;
     }
     match fleet.rows().any(|row| row.outlier) {
-        true => Ok(ExitCode::from(3)),
+        true => Ok(ExitCode::from(CHECK_FAILED)),
         // A health check must not pass because nothing could be checked.
         false if !fleet.is_conclusive() => {
             bail!("no node could be judged. `firstcall compare A B` compares two reports")

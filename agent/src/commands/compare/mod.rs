@@ -8,9 +8,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use firstcall_report::compare::{self, Conclusion};
-use firstcall_report::trace::{Difference, Run};
+use firstcall_report::trace::{Run, WaitComparison};
 
 use crate::cli::Compare;
+use crate::commands::CHECK_FAILED;
 use crate::usage::UsageError;
 use crate::{files, ui};
 
@@ -41,23 +42,27 @@ fn pair(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
         false => ui::print(&ui::comparison::render(a.report(), b.report(), &comparison))?,
     }
     // A job that guards against regressions must not pass because B measured nothing.
+    let b_failed = comparison.b_is_broken || !comparison.broke.is_empty();
     match &comparison.rows {
-        rows if rows.iter().any(|row| row.verdict == Conclusion::Slower) => Ok(ExitCode::from(3)),
-        _ if comparison.b_is_broken || !comparison.broke.is_empty() => bail!(comparison.sentence()),
+        rows if rows.iter().any(|row| row.verdict == Conclusion::Slower) => {
+            Ok(ExitCode::from(CHECK_FAILED))
+        }
+        _ if b_failed && json => bail!(comparison.sentence()),
+        _ if b_failed => Ok(ExitCode::FAILURE),
         rows if rows.is_empty() => bail!("the reports have no measurement in common"),
         _ => Ok(ExitCode::SUCCESS),
     }
 }
 
 fn waits(a: &Run, b: &Run, json: bool) -> Result<ExitCode> {
-    let difference = Difference::between(&a.wait, &b.wait);
+    let difference = WaitComparison::between(&a.wait, &b.wait);
     match json {
         true => ui::print_json(&serde_json::to_vec(&difference)?)?,
         false => ui::print(&ui::account::difference(&difference))?,
     }
     let [a_end, b_end] = [a, b].map(|run| run.wait.until.phrase());
     match difference.slower {
-        true => Ok(ExitCode::from(3)),
+        true => Ok(ExitCode::from(CHECK_FAILED)),
         false if b.failed() => bail!("B's command failed"),
         false if a_end != b_end => bail!("A is the wait {a_end}, and B the wait {b_end}"),
         false => Ok(ExitCode::SUCCESS),

@@ -124,7 +124,7 @@ fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
     io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))
 }
 
-/// Copies a stream to its end. A line that is not yet complete can match, as a prompt never is.
+/// Copies a stream to its end. An unfinished line can match, because a prompt has no newline.
 fn relay(mut from: File, mut to: Option<File>, pattern: &Regex, seen_at: &OnceLock<Nanos>) {
     let (mut buffer, mut pending) = ([0; 8192], Vec::new());
     let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');

@@ -37,21 +37,27 @@ impl Mentions {
         let mut words = words(&text.replace("(rev ", "(rev"));
         // So would a performance state of nvidia-smi, such as P8.
         words.retain(|word| is_short || !matches!(word.as_bytes(), [b'p', b'0'..=b'9']));
+        drop_durations(&mut words);
         let branch = (is_short && driver.is_none()).then(|| take_branch(&mut words));
-        let runs = words
+        let phrases = words
             .split(|word| !is_name_word(word))
-            .map(|run| run.join(" "));
-        let runs: Vec<_> = runs.collect();
-        let known = runs.iter().find_map(|run| Some((run, generation_of(run)?)));
-        let has_number =
-            |run: &&String| run.split(' ').any(|word| is_model(word) && word.len() > 2);
+            .map(|phrase| phrase.join(" "));
+        let phrases: Vec<_> = phrases.collect();
+        let known = phrases
+            .iter()
+            .find_map(|phrase| Some((phrase, generation_of(phrase)?)));
+        let has_number = |phrase: &&String| {
+            phrase
+                .split(' ')
+                .any(|word| is_model(word) && word.len() > 2)
+        };
         let device = device_in(&text).and_then(Generation::of_device);
-        let numbered = runs
+        let numbered = phrases
             .iter()
             .find(has_number)
             .filter(|_| is_short && device.is_none());
         Self {
-            card: known.map(|(run, _)| run).or(numbered).cloned(),
+            card: known.map(|(phrase, _)| phrase).or(numbered).cloned(),
             generation: known.map(|(_, generation)| generation).or(device),
             driver,
             branch: branch.flatten(),
@@ -102,6 +108,25 @@ fn words(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// The number in "takes 500 ms" is neither a branch nor a card.
+fn drop_durations(words: &mut [String]) {
+    const UNITS: [&str; 8] = [
+        "us",
+        "µs",
+        "ms",
+        "msec",
+        "milliseconds",
+        "s",
+        "sec",
+        "seconds",
+    ];
+    for at in 1..words.len() {
+        if UNITS.contains(&words[at].as_str()) && words[at - 1].parse::<f64>().is_ok() {
+            words[at - 1..=at].fill("|".to_owned());
+        }
+    }
+}
+
 fn is_name_word(word: &str) -> bool {
     is_card_word(word) && !FILLERS.contains(&word)
 }
@@ -115,9 +140,9 @@ fn take_branch(words: &mut [String]) -> Option<u32> {
         let before = at
             .checked_sub(1)
             .map_or("", |before| words[before].as_str());
-        let is_a_cards =
+        let is_model_number =
             SERIES.contains(&before) || is_model(&format!("{before}1")) && before.len() == 1;
-        (is_known_driver(version) && !is_a_cards).then(|| {
+        (is_known_driver(version) && !is_model_number).then(|| {
             "|".clone_into(&mut words[at]);
             version.branch()
         })

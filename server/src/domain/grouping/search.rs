@@ -62,11 +62,11 @@ impl Variant {
     }
 }
 
-/// 1 where only the name tells a detail. `None` where the two disagree.
+/// 1 where only one of the two tells a detail. `None` where the two disagree.
 fn detail_cost<T: PartialEq>(typed: Option<T>, named: Option<T>) -> Option<u32> {
     match (typed, named) {
         (Some(typed), Some(named)) => (typed == named).then_some(0),
-        (typed, named) => Some(u32::from(typed.is_none() && named.is_some())),
+        (typed, named) => Some(u32::from(typed.is_some() || named.is_some())),
     }
 }
 
@@ -104,7 +104,7 @@ impl Query {
         let mut cost = detail_cost(self.variant.memory, variant.memory)?
             + detail_cost(self.variant.is_sxm, variant.is_sxm)?;
         for term in &self.terms {
-            if take_run(&mut unmatched, term) {
+            if take_phrase(&mut unmatched, term) {
                 continue;
             }
             if let Some(at) = unmatched.iter().position(|word| word.starts_with(term)) {
@@ -125,8 +125,8 @@ impl Query {
 
 /// Takes out the word that is `term`, or the neighbours that spell it when run together, as `ti`
 /// and `super` do in `4070tisuper`. `false` if there are none.
-fn take_run(words: &mut Vec<String>, term: &str) -> bool {
-    let run = (0..words.len()).find_map(|start| {
+fn take_phrase(words: &mut Vec<String>, term: &str) -> bool {
+    let phrase = (0..words.len()).find_map(|start| {
         let mut rest = term;
         for (end, word) in words.iter().enumerate().skip(start) {
             rest = rest.strip_prefix(word.as_str())?;
@@ -136,7 +136,7 @@ fn take_run(words: &mut Vec<String>, term: &str) -> bool {
         }
         None
     });
-    run.map(|run| words.drain(run)).is_some()
+    phrase.map(|phrase| words.drain(phrase)).is_some()
 }
 
 pub(super) fn card_text(label: &str, kind: CardKind, generation: Option<Generation>) -> String {

@@ -146,7 +146,7 @@ impl VoteTable {
         })
     }
 
-    /// The key and the network of a [`ExtractedVotes`] contributor.
+    /// The key and the network of an [`ExtractedVotes`] contributor.
     pub(crate) fn sender(&self, contributor: u32) -> (PublicKey, Option<Network>) {
         let network = self.network_of[contributor as usize]
             .and_then(|index| self.networks.get_index(index as usize));

@@ -10,10 +10,11 @@ use crate::domain::advice::Recommendation;
 use crate::domain::model::{Confidence, Kind};
 use crate::domain::publication::Published;
 use crate::web::Site;
+use crate::web::chosen_events::ChosenEvents;
 use crate::web::context::RequestContext;
 use crate::web::parts::{advice, events};
 use crate::web::problem::{Problem, Result};
-use crate::web::selection::{self, ChosenEvents};
+use crate::web::selection::{self};
 
 const MOST_REGRESSIONS: usize = 500;
 

@@ -9,9 +9,9 @@ use utoipa::ToSchema;
 use super::{SeriesId, openapi};
 use crate::domain::Dimension;
 use crate::domain::model::{self, Basis, ChangeVerdict};
+use crate::web::chosen_events::ChosenEvents;
 use crate::web::context::RequestContext;
 use crate::web::problem::Result;
-use crate::web::selection::ChosenEvents;
 
 /// About a megabyte.
 const MOST_CHANGES: usize = 4_000;

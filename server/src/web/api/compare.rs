@@ -10,7 +10,7 @@ use crate::domain::model::{ChangeVerdict, LikeForLike};
 use crate::web::context::RequestContext;
 use crate::web::parts::ranking;
 use crate::web::problem::{Problem, Result};
-use crate::web::selection::{self, Wanted};
+use crate::web::selection::{self, SeriesChoice};
 
 const MOST_CARDS: usize = 500;
 
@@ -55,7 +55,10 @@ pub(super) async fn compare(context: RequestContext) -> Result<Json<Comparison>>
         .zip(b)
         .filter(|(a, b)| a != b)
         .ok_or_else(|| Problem::bad_query("give two different keys, as a and b"))?;
-    let (filter, wanted) = (selection::filter(params)?, Wanted::or_headline(params)?);
+    let (filter, wanted) = (
+        selection::filter(params)?,
+        SeriesChoice::or_headline(params)?,
+    );
     let names = context.names().await?;
     let (series, found) = context
         .ask(|votes| {

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use crate::web::Site;
 use crate::web::assessment::Assessment;
+use crate::web::links;
 
 /// Worked out for each request, so it may improve with the server's version.
 #[derive(Serialize, ToSchema)]
@@ -62,7 +63,7 @@ impl Diagnosis {
         let finding = |finding: &diagnosis::Finding| Finding {
             cause: finding.cause.id,
             name: finding.cause.name,
-            url: site.url(&format!("/causes/{}", finding.cause.id)),
+            url: site.url(&links::cause(finding.cause)),
             status: finding.status,
             cause_unknown: finding.cause.is_symptom,
             optional: finding.optional,

@@ -9,7 +9,7 @@ use super::{Named, SeriesId, openapi};
 use crate::domain::{Dimension, Figures, Name, keep_largest};
 use crate::web::context::RequestContext;
 use crate::web::problem::Result;
-use crate::web::selection::{self, Wanted};
+use crate::web::selection::{self, SeriesChoice};
 
 const MOST_GROUPS: usize = 2_000;
 
@@ -61,7 +61,7 @@ pub(super) async fn summary(context: RequestContext) -> Result<Json<Summary>> {
         .choice("by", &Dimension::ALL, Dimension::name)?
         .unwrap_or(Dimension::Card);
     let filter = selection::filter(params)?;
-    let wanted = Wanted::or_headline(params)?;
+    let wanted = SeriesChoice::or_headline(params)?;
     let (series, mut groups) = context
         .ask(|votes| {
             let votes = votes.select(&filter);

@@ -12,6 +12,7 @@ use crate::domain::model::Change;
 use crate::domain::peers::NORMAL_FACTOR;
 use crate::domain::{Filter, Name, Names, Series, Setup};
 use crate::web::context::RequestContext;
+use crate::web::links;
 use crate::web::parts::{Cell, Column, Figure, Table, events, spread};
 use crate::web::problem::Result;
 use crate::web::{selection, words};
@@ -210,10 +211,10 @@ fn matrix(
         }
     };
     let row = |driver: &Name| {
-        let view = selection::view(&context.params).without(Driver.name());
+        let view = selection::carried_params(&context.params).without(Driver.name());
         let link = view
             .with(Card.name(), card)
-            .link(&format!("/drivers/{}", driver.key));
+            .link(&links::driver(&driver.key));
         let heading = Cell::new(&driver.label).linked(link);
         [heading]
             .into_iter()

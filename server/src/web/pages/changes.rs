@@ -4,9 +4,10 @@ use askama::Template;
 
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::domain::Dimension;
+use crate::web::chosen_events::ChosenEvents;
 use crate::web::context::RequestContext;
 use crate::web::parts::{Controls, Entries, Pager, Select, Table, events};
-use crate::web::selection::{ChosenEvents, Wanted};
+use crate::web::selection::SeriesChoice;
 
 #[derive(Template)]
 #[template(path = "changes.html")]
@@ -41,7 +42,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
         .collect();
     Pager::check(&rows, !listed.is_empty())?;
 
-    let wanted = Wanted::from(params)?;
+    let wanted = SeriesChoice::from(params)?;
     let (available, comparisons) = context
         .ask(|votes| {
             let votes = votes.select(&chosen.filter);

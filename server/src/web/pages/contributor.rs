@@ -51,8 +51,8 @@ pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rend
         .store()
         .history(key, before, (most + LOOK_BACK) as i64)
         .await?;
-    let step = |(index, past)| Step::new(past, &read[index + 1..]);
-    let shown: Vec<_> = read.iter().enumerate().take(most).map(step).collect();
+    let compared = |(index, past)| ComparedRun::new(past, &read[index + 1..]);
+    let shown: Vec<_> = read.iter().enumerate().take(most).map(compared).collect();
     let last = shown.last().ok_or_else(missing)?.past.seq;
 
     let older = context.params.with("before", &last.to_string());
@@ -73,7 +73,7 @@ pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rend
     let columns = columns
         .into_iter()
         .chain(["Card", "Driver", "System"].map(Column::text));
-    let rows = shown.iter().map(Step::row).collect();
+    let rows = shown.iter().map(ComparedRun::row).collect();
     let view = Contributor {
         page: Page::private(
             &context.app.site,
@@ -90,13 +90,13 @@ pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rend
 }
 
 /// A run, with the one that it is compared with.
-struct Step<'a> {
+struct ComparedRun<'a> {
     past: &'a PastRun,
     baseline: Option<&'a PastRun>,
     changes: Vec<String>,
 }
 
-impl<'a> Step<'a> {
+impl<'a> ComparedRun<'a> {
     fn new(past: &'a PastRun, earlier: &'a [PastRun]) -> Self {
         let baseline = past.baseline(earlier);
         let changes = baseline.map(|before| past.changes_since(before));
@@ -155,21 +155,48 @@ impl<'a> Step<'a> {
     }
 }
 
+/// The first run of each machine that gets a line, the one with the most runs first.
+fn busiest_machines<'a>(runs: impl Iterator<Item = &'a PastRun>) -> Vec<&'a PastRun> {
+    let mut machines = Vec::<(&PastRun, usize)>::new();
+    for run in runs {
+        match machines
+            .iter_mut()
+            .find(|(first, _)| first.is_same_machine(run))
+        {
+            Some((_, count)) => *count += 1,
+            None => machines.push((run, 1)),
+        }
+    }
+    machines.sort_by_key(|(_, count)| Reverse(*count));
+    let busiest = machines.into_iter().take(MOST_LINES);
+    busiest.map(|(first, _)| first).collect()
+}
+
 /// A line for each machine. Each change has a number, which the note beneath explains.
-fn chart(context: &RequestContext, latest_first: &[Step<'_>]) -> Option<Figure> {
+fn chart(context: &RequestContext, latest_first: &[ComparedRun<'_>]) -> Option<Figure> {
     let timed = latest_first.iter().rev();
-    let timed: Vec<_> = timed
-        .filter_map(|step| Some((step, step.past.run.median(&Series::headline())?)))
+    let mut timed: Vec<_> = timed
+        .filter_map(|compared| Some((compared, compared.past.run.median(&Series::headline())?)))
         .collect();
-    let changed = timed.iter().filter(|(step, _)| !step.changes.is_empty());
+    let machines = busiest_machines(timed.iter().map(|(compared, _)| compared.past));
+    let line_of = |run: &PastRun| machines.iter().position(|first| first.is_same_machine(run));
+    let all = timed.len();
+    timed.retain(|(compared, _)| line_of(compared.past).is_some());
+    let changed = timed
+        .iter()
+        .filter(|(compared, _)| !compared.changes.is_empty());
     let mut unmarked = changed.count().saturating_sub(MOST_MARKS);
-    let (mut machines, mut marks) = (Vec::<(&PastRun, Vec<Point>)>::new(), Vec::new());
-    for (column, &(step, time)) in timed.iter().enumerate() {
+    let empty = |first: &&PastRun| Line {
+        name: first.machine(),
+        points: Vec::new(),
+    };
+    let (mut lines, mut marks) = (Vec::from_iter(machines.iter().map(empty)), Vec::new());
+    for (column, &(compared, time)) in timed.iter().enumerate() {
         let mut callout = None;
-        match step.ratio().filter(|_| !step.changes.is_empty()) {
+        match compared.ratio().filter(|_| !compared.changes.is_empty()) {
             Some(_) if unmarked > 0 => unmarked -= 1,
             Some(ratio) => {
-                let (number, changes) = (marks.len() + 1, step.changes.join("; "));
+                let (number, changes) = (marks.len() + 1, compared.changes.join("; "));
                 marks.push(format!(
                     "({number}) {changes}, {} the time.",
                     words::times(ratio)
@@ -186,27 +213,19 @@ fn chart(context: &RequestContext, latest_first: &[Step<'_>]) -> Option<Figure> 
                 high: time,
                 provisional: false,
             },
-            tooltip: format!("{}: {time}", step.past.run.software()),
+            tooltip: format!("{}: {time}", compared.past.run.software()),
             callout,
         };
-        match machines
-            .iter_mut()
-            .find(|(first, _)| first.is_same_machine(step.past))
-        {
-            Some((_, points)) => points.push(point),
-            None => machines.push((step.past, vec![point])),
-        }
+        lines[line_of(compared.past)?].points.push(point);
     }
-    machines.sort_by_key(|(_, points)| Reverse(points.len()));
-    let lines = machines.into_iter().take(MOST_LINES);
-    let lines = lines.map(|(first, points)| Line {
-        name: first.machine(),
-        points,
-    });
+    if all > timed.len() {
+        let runs = words::count(all - timed.len(), "run");
+        marks.push(format!("The chart leaves out {runs} of other machines."));
+    }
     let dates = timed
         .iter()
-        .map(|(step, _)| step.date().strftime("%-d %b %y").to_string());
-    let chart = Lines::evenly(dates.collect(), lines.collect())?;
+        .map(|(compared, _)| compared.date().strftime("%-d %b %y").to_string());
+    let chart = Lines::evenly(dates.collect(), lines)?;
     let subtitle = "Each run's median, on a log scale. Lower is faster. Dates are in UTC.";
     Some(Figure::new(context, "First call, run by run", subtitle, chart).noted(marks.join(" ")))
 }

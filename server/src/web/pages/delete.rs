@@ -19,10 +19,10 @@ struct Delete<'a> {
     page: Page,
     id: ReportId,
     server: &'a str,
-    step: Step,
+    step: Stage,
 }
 
-enum Step {
+enum Stage {
     /// The link has no token.
     Explain,
     Confirm(DeleteToken),
@@ -41,14 +41,14 @@ pub(super) async fn confirm(context: Result<RequestContext>, Segment(id): Segmen
                 id,
                 "Deleting a report",
                 description,
-                Step::Explain,
+                Stage::Explain,
             );
         };
         let allowed = context
             .app
             .ingest
             .may_delete(id, |key| token.authorises(id, key));
-        allowed.await.map_err(of_a_link)?;
+        allowed.await.map_err(link_problem)?;
         let description = match context.store().report(id).await? {
             Some(stored) => {
                 let (run, date) = (
@@ -68,10 +68,10 @@ pub(super) async fn confirm(context: Result<RequestContext>, Segment(id): Segmen
             id,
             "Delete this report?",
             &description,
-            Step::Confirm(token),
+            Stage::Confirm(token),
         )
     };
-    secret(page.await)
+    without_caching(page.await)
 }
 
 pub(super) async fn carry_out(
@@ -88,7 +88,7 @@ pub(super) async fn carry_out(
             .app
             .ingest
             .delete(id, |key| token.authorises(id, key));
-        deleting.await.map_err(of_a_link)?;
+        deleting.await.map_err(link_problem)?;
         context.app.cache.clear();
         let description = "Within seconds it is gone from every page, summary, picture and export of this server.";
         show(
@@ -96,10 +96,10 @@ pub(super) async fn carry_out(
             id,
             "The report is deleted",
             description,
-            Step::Done,
+            Stage::Done,
         )
     };
-    secret(page.await)
+    without_caching(page.await)
 }
 
 fn show(
@@ -107,7 +107,7 @@ fn show(
     id: ReportId,
     title: &str,
     description: &str,
-    step: Step,
+    step: Stage,
 ) -> Rendered {
     let site = &context.app.site;
     let page = Page::private(site, &context.path, title, description);
@@ -131,7 +131,7 @@ fn bad_token(detail: &str) -> Problem {
     Problem::new(StatusCode::BAD_REQUEST, "bad_token", detail)
 }
 
-fn of_a_link(refusal: Refusal) -> Problem {
+fn link_problem(refusal: Refusal) -> Problem {
     let mut problem = Problem::from(refusal);
     if problem.code == "not_owner" {
         problem.detail = "this delete link is damaged, or was not made for this report".to_owned();
@@ -140,7 +140,7 @@ fn of_a_link(refusal: Refusal) -> Problem {
 }
 
 /// Keeps the token out of caches and out of the next request's `Referer`.
-fn secret(page: Rendered) -> Response {
+fn without_caching(page: Rendered) -> Response {
     (
         [
             (CACHE_CONTROL, "no-store"),

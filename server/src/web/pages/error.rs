@@ -7,6 +7,7 @@ use axum::http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE,
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
 use firstcall_report::text::excerpt;
+use percent_encoding::percent_decode_str;
 
 use super::{Page, html};
 use crate::web::problem::{self, Problem};
@@ -79,7 +80,7 @@ pub(in crate::web) async fn as_page(
         .filter(|_| problem.status == StatusCode::NOT_FOUND)
         .unwrap_or_default();
     let page = Page {
-        searched: excerpt(searched, 60),
+        searched: excerpt(&percent_decode_str(searched).decode_utf8_lossy(), 60),
         ..page
     };
     let Ok(page) = html(&ErrorPage { page }) else {

@@ -9,9 +9,10 @@ use crate::domain::model::{Event, Kind, Step};
 use crate::domain::{Dimension, Filter, Names, Series};
 use crate::picture::{Bar, Preview, Tone};
 use crate::web::context::{RequestContext, Segment};
+use crate::web::links;
 use crate::web::parts::{Entries, Figure, Table, advice, events};
 use crate::web::problem::{Problem, Result};
-use crate::web::selection::Wanted;
+use crate::web::selection::SeriesChoice;
 use crate::web::words;
 
 const MOST_CARDS: usize = 40;
@@ -129,7 +130,7 @@ pub(super) async fn of_card(
     let filter = Filter::counted()
         .with(Dimension::Card, &card)
         .with(Dimension::Platform, &platform);
-    let wanted = Wanted::from(&context.params)?;
+    let wanted = SeriesChoice::from(&context.params)?;
     let mut series = context
         .ask(|votes| wanted.resolve(&votes.select(&filter)))
         .await?;
@@ -158,7 +159,7 @@ pub(super) async fn of_card(
             let description =
                 advice::sentence(&knowledge.advise(driver, &platform, &machine), &names);
             EventPage {
-                cards: vec![(card_name.label.clone(), format!("/cards/{card}"))],
+                cards: vec![(card_name.label.clone(), links::card(&card))],
                 ..EventPage::empty(Page::new(&context, title, description))
             }
         }
@@ -201,13 +202,8 @@ impl EventPage {
             title,
             events::detail(event, fix.unwrap_or(start), &names),
         );
-        let release = |label, driver: DriverVersion| {
-            (
-                label,
-                driver.to_string(),
-                Some(format!("/drivers/{driver}")),
-            )
-        };
+        let release =
+            |label, driver: DriverVersion| (label, driver.to_string(), Some(links::driver(driver)));
         let facts = match event.is_regression() {
             true => vec![
                 release("Last good", start.last_before),
@@ -243,12 +239,7 @@ impl EventPage {
                 .await?;
             Ok::<_, Problem>(Entries::of_reports(&found, &names))
         };
-        let card = |key: &&str| {
-            (
-                names.get(Dimension::Card, key).label,
-                format!("/cards/{key}"),
-            )
-        };
+        let card = |key: &&str| (names.get(Dimension::Card, key).label, links::card(key));
         Ok(Self {
             kicker: if event.is_regression() {
                 "Driver regression"

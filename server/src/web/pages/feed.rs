@@ -6,11 +6,11 @@ use axum::response::IntoResponse;
 use firstcall_report::Timestamp;
 
 use crate::domain::publication::{Announcement, FeedEntry, Published};
+use crate::web::chosen_events::ChosenEvents;
 use crate::web::context::RequestContext;
 use crate::web::params::Params;
 use crate::web::parts::events;
 use crate::web::problem::{Problem, Result};
-use crate::web::selection::ChosenEvents;
 
 const ENTRIES: usize = 50;
 

@@ -74,12 +74,17 @@ impl Page {
         };
         Self {
             unfurl: Some(unfurl),
-            view: selection::view(&context.params),
+            view: selection::carried_params(&context.params),
             ..page
         }
     }
 
-    /// Repeats nothing of its query.
+    /// Search engines are kept from such pages, because the combinations of filters have no end.
+    pub(super) fn is_filtered(&self) -> bool {
+        !self.view.link("").is_empty()
+    }
+
+    /// A page that has no link preview, is not indexed, and repeats nothing of its query.
     pub(super) fn private(
         site: &Site,
         path: &str,

@@ -13,7 +13,7 @@ use crate::picture::Preview;
 use crate::web::context::RequestContext;
 use crate::web::params::Params;
 use crate::web::parts::{Entries, Figure, KeyFigure, KeyFigures, Listing, events};
-use crate::web::selection::Wanted;
+use crate::web::selection::SeriesChoice;
 use crate::web::words;
 
 const CARDS: usize = 10;
@@ -32,6 +32,7 @@ struct Home<'a> {
     regressions: Option<Entries>,
     /// The first analysis is still under way, so an empty list says nothing.
     is_starting: bool,
+    is_empty: bool,
     recent: Option<Entries>,
 }
 
@@ -44,7 +45,7 @@ impl View for Home<'_> {
 pub(super) async fn show(context: RequestContext, headers: HeaderMap) -> Rendered {
     let (store, filter) = (context.store(), Filter::counted());
     let names = context.names().await?;
-    let (wanted, by) = (Wanted::from(&Params::default())?, [Dimension::Card]);
+    let (wanted, by) = (SeriesChoice::from(&Params::default())?, [Dimension::Card]);
     let (series, [mut total, cards]) = context
         .ask(|votes| {
             let votes = votes.select(&filter);
@@ -97,6 +98,7 @@ pub(super) async fn show(context: RequestContext, headers: HeaderMap) -> Rendere
             ..Preview::default()
         },
     };
+    let latest = store.recent(None, RECENT_READ).await?;
     let view = Home {
         page: page.pictured(&context, preview, "", description),
         server: &context.app.site.public_url,
@@ -105,8 +107,8 @@ pub(super) async fn show(context: RequestContext, headers: HeaderMap) -> Rendere
         chart: cards.leaders(&context, &series, CARDS),
         regressions: events::list(regressions.into_iter().take(ENTRIES), &names),
         is_starting: context.knowledge_if_ready().is_none(),
-        recent: Entries::of_reports(&store.recent(None, RECENT_READ).await?, &names)
-            .map(|recent| recent.first(ENTRIES)),
+        is_empty: latest.is_empty(),
+        recent: Entries::of_reports(&latest, &names).map(|recent| recent.first(ENTRIES)),
     };
     let mut response = render(&context, view).await?;
     response.headers_mut().append(VARY, USER_AGENT.into());

@@ -8,7 +8,8 @@ use firstcall_report::text::excerpt;
 use super::{NamedTable, Page, Rendered, View, html, render};
 use crate::domain::occurrence::{Occurrence, Rate};
 use crate::web::context::{RequestContext, Segment};
-use crate::web::parts::{Cell, Column, Table, page_of, prose};
+use crate::web::links;
+use crate::web::parts::{Cell, Column, Table, prose};
 use crate::web::problem::Problem;
 use crate::web::words;
 
@@ -50,25 +51,22 @@ impl View for ErrorPage {
 }
 
 pub(super) async fn index(context: RequestContext) -> Rendered {
-    let group = |error: &KnownError| match (error.code, error.causes.is_empty()) {
-        (Some(Code::Cuda(_)), false) => 0,
-        (None, _) => 1,
-        (Some(Code::Nvml(_)), _) => 2,
-        (Some(Code::Cuda(_)), true) => 3,
-    };
-    let titles = [
-        "CUDA errors with known causes",
-        "Messages without a code",
-        "NVML and nvidia-smi",
-        "Other CUDA errors",
-    ];
-    let groups = std::array::from_fn(|index| {
+    let group = |title, belongs: fn(&KnownError) -> bool| {
         let all = known_errors::all().iter();
-        (
-            titles[index],
-            all.filter(|error| group(error) == index).collect(),
-        )
-    });
+        (title, all.filter(|error| belongs(error)).collect())
+    };
+    let groups = [
+        group("CUDA errors with known causes", |error| {
+            matches!(error.code, Some(Code::Cuda(_))) && !error.causes.is_empty()
+        }),
+        group("Messages without a code", |error| error.code.is_none()),
+        group("NVML and nvidia-smi", |error| {
+            matches!(error.code, Some(Code::Nvml(_)))
+        }),
+        group("Other CUDA errors", |error| {
+            matches!(error.code, Some(Code::Cuda(_))) && error.causes.is_empty()
+        }),
+    ];
     let description = "What each error of CUDA and NVML means, what causes it, and how to tell the causes apart. Paste yours into the search box.";
     html(&Errors {
         page: Page::new(&context, "CUDA and NVML errors", description),
@@ -102,7 +100,7 @@ pub(super) async fn show(context: RequestContext, Segment(slug): Segment) -> Ren
             excerpt(&error.meaning.replace('`', ""), 400),
         ),
         error,
-        evidence: evidence(&seen),
+        evidence: evidence(error, &seen),
         causes: seen.causes.iter().map(cause).collect(),
         drivers: rates("Driver", &seen.drivers),
         cards: rates("Card", &seen.cards),
@@ -123,11 +121,14 @@ fn first_check(cause: &'static Cause) -> Option<Instructions> {
     Some(first)
 }
 
-fn evidence(seen: &Occurrence) -> String {
+fn evidence(error: &KnownError, seen: &Occurrence) -> String {
     let contributors = |count: u64| words::count(count as usize, "contributor");
     match (seen.failed, seen.unexplained) {
+        _ if error.code.is_none() && seen.causes.len() < 2 => String::new(),
+        _ if error.code.is_none() => "Reports hold codes and not messages, so the order of the causes is only our guess.".to_owned(),
         (0, _) if seen.causes.len() < 2 => "No report here counts towards this error yet.".to_owned(),
         (0, _) => "No report here counts towards this error yet, so the order of the causes is only our guess.".to_owned(),
+        (failed, _) if seen.causes.is_empty() => format!("CUDA failed to start with this error for {} here.", contributors(failed)),
         (failed, _) if seen.causes.iter().all(|(_, count)| *count == 0) => format!(
             "CUDA failed to start with this error for {} here, with no known cause. So the order below is only our guess.",
             contributors(failed)
@@ -144,7 +145,7 @@ fn evidence(seen: &Occurrence) -> String {
 fn rates(title: &str, all: &[Rate]) -> Option<Table> {
     let row = |Rate { name, failed, all }: &Rate| {
         vec![
-            Cell::new(&name.label).linked(page_of(name.dimension, &name.key)),
+            Cell::new(&name.label).linked(links::page_of(name.dimension, &name.key)),
             Cell::count(Some(*failed)),
             Cell::count(Some(*all)),
             Cell::share(*failed as f64 / *all as f64),

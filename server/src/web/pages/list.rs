@@ -9,7 +9,7 @@ use crate::domain::{Dimension, Filter, search};
 use crate::web::context::RequestContext;
 use crate::web::params::Params;
 use crate::web::parts::{Controls, Figure, Listing, Pager, Select, Table, overview};
-use crate::web::selection::{self, Wanted};
+use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
 
 const MOST_FAMILIES: usize = 16;
@@ -45,16 +45,11 @@ impl View for List {
 
 pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rendered {
     let params = &context.params;
-    let (title, family, caveat) = match dimension {
-        Dimension::Card => ("Cards", Dimension::Generation, None),
-        Dimension::Driver => (
-            "Drivers",
-            Dimension::Branch,
-            Some("Each driver pools whatever cards ran it."),
-        ),
+    let (title, caveat) = match dimension {
+        Dimension::Card => ("Cards", None),
+        Dimension::Driver => ("Drivers", Some("Each driver pools whatever cards ran it.")),
         _ => (
             "Operating systems",
-            Dimension::Platform,
             Some("Each system pools whatever cards ran on it."),
         ),
     };
@@ -66,22 +61,25 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
     let split = params.choice("split", &splits, Dimension::name)?;
     let names = context.names().await?;
     let by: Vec<_> = [dimension].into_iter().chain(split).collect();
-    let wanted = Wanted::from(params)?;
+    let wanted = SeriesChoice::from(params)?;
     let query = params.get("q").unwrap_or_default();
     let is_whole_list = query.is_empty() && filter == Filter::counted();
+    let family = dimension.family().filter(|_| is_whole_list);
     let (available, series, total, mut groups, families) = context
         .ask(|votes| {
             let votes = votes.select(&filter);
             let available = votes.series();
             let series = wanted.among(&available);
             let [total, groups] = [&[][..], &by].map(|by| votes.groups(by, &series));
-            let families = is_whole_list.then(|| votes.groups(&[family], &series));
+            let families = family.map(|family| votes.groups(&[family], &series));
             (available, series, total, groups, families)
         })
         .await?;
 
-    let found = search::scored(query, dimension, &names);
+    // No form sends `q` here, but posted links have it.
+    let mut found = Vec::new();
     if !query.is_empty() {
+        found = search::scored(query, dimension, &names);
         if found.is_empty() && params.get("csv").is_none() && !context.wants_picture {
             let everywhere = Params::default().with("q", query).link("/search");
             return Ok(Redirect::to(&everywhere).into_response());
@@ -96,7 +94,7 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
     let (chart, table, pager) = listing.page(&context, &series, &names.machine(&filter))?;
 
     let mut broader = None;
-    if let Some(families) = families {
+    if let Some((family, families)) = family.zip(families) {
         let families = Listing::new(&[family], families, &names);
         let chart = families.leaders(&context, &series, MOST_FAMILIES);
         broader = chart.zip(families.gap(&context, &filter, &series).await?);

@@ -8,9 +8,11 @@ use firstcall_report::text::is_control;
 
 use super::{Page, Rendered, html};
 use crate::domain::search::{Answer, Results, Unmeasured, search};
-use crate::domain::{Dimension, Name, Names, VoteTable};
+use crate::domain::subject_advice::on_drivers;
+use crate::domain::{Dimension, Filter, Name, Names, VoteTable};
+use crate::web::links;
 use crate::web::parts::advice::AdviceBox;
-use crate::web::parts::{Entries, Item, first_sentence, page_of};
+use crate::web::parts::{Entries, Item, first_sentence};
 use crate::web::problem::Problem;
 use crate::web::{App, words};
 
@@ -35,11 +37,7 @@ pub(super) async fn show(State(app): State<App>, RawQuery(query): RawQuery) -> R
         )));
     }
     let typed = typed.trim();
-    let last_part = typed
-        .rsplit("/r/")
-        .next()
-        .and_then(|id| id.split(['/', '?', '#']).next());
-    if let Some(Ok(id)) = last_part.map(str::parse::<ReportId>)
+    if let Ok(id) = links::report_id_in(typed).parse::<ReportId>()
         && app.store.report(id).await?.is_some()
     {
         return Ok(Redirect::to(&format!("/r/{id}")).into_response());
@@ -94,29 +92,37 @@ fn advice(app: &App, results: &Results<'_>, names: &Names) -> Option<AdviceBox> 
     let Some(&Unmeasured::Driver(driver)) = results.unmeasured.last() else {
         return None;
     };
-    let (knowledge, anywhere) = (app.summaries.knowledge()?, Default::default());
-    let platforms = names.in_order(Dimension::Platform).into_iter();
-    let all = platforms.map(|platform| knowledge.advise(driver, &platform.key, &anywhere));
-    let warnings: Vec<_> = all
-        .filter(|advice| advice.reason.finding().is_some())
-        .collect();
+    let mut filter = Filter::counted().with(Dimension::Driver, &driver.to_string());
+    let card = results.answers.iter().find_map(|answer| match answer {
+        Answer::Name(name) | Answer::Both(name, _) if name.dimension == Dimension::Card => {
+            Some(name)
+        }
+        _ => None,
+    });
+    if let Some(card) = card.filter(|_| results.unmeasured.len() == 1) {
+        filter = filter.with(Dimension::Card, &card.key);
+    }
+    let knowledge = app.summaries.knowledge()?;
+    let (mut warnings, _) = on_drivers(&knowledge, Dimension::Driver, &filter, names);
+    warnings.retain(|advice| advice.reason.finding().is_some());
     AdviceBox::new(&warnings, names)
 }
 
 fn item(answer: &Answer<'_>) -> Item {
     let filter = |name: &Name| format!("?{}={}", name.dimension.name(), name.key);
     let page = |name: &Name| {
-        page_of(name.dimension, &name.key).unwrap_or_else(|| format!("/drivers{}", filter(name)))
+        links::page_of(name.dimension, &name.key)
+            .unwrap_or_else(|| format!("/drivers{}", filter(name)))
     };
     let (title, link, note) = match *answer {
         Answer::Error(error) => (
             error.title.clone(),
-            format!("/errors/{}", error.slug),
+            links::error(error),
             first_sentence(error.meaning),
         ),
         Answer::Cause(cause) => (
             cause.name.to_owned(),
-            format!("/causes/{}", cause.id),
+            links::cause(cause),
             first_sentence(cause.mechanism),
         ),
         Answer::SlowStart => (

@@ -9,7 +9,8 @@ use firstcall_report::known_errors;
 use super::{Page, Rendered};
 use crate::domain::Dimension::{Card, Driver, Os};
 use crate::web::context::RequestContext;
-use crate::web::parts::{events, page_of};
+use crate::web::links;
+use crate::web::parts::events;
 use crate::web::problem::Problem;
 
 /// Of each kind. The protocol allows 50,000 in all.
@@ -31,14 +32,12 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
         .into_iter()
         .chain(sections)
         .map(str::to_owned);
-    let errors = known_errors::all()
-        .iter()
-        .map(|error| format!("/errors/{}", error.slug));
-    let causes = causes::all().map(|cause| format!("/causes/{}", cause.id));
+    let errors = known_errors::all().iter().map(links::error);
+    let causes = causes::all().map(links::cause);
     let named = [Card, Driver, Os]
         .into_iter()
         .flat_map(|dimension| names.commonest(dimension, MOST_PAGES));
-    let named = named.filter_map(|name| page_of(name.dimension, &name.key));
+    let named = named.filter_map(|name| links::page_of(name.dimension, &name.key));
     let confirmed = knowledge
         .events
         .iter()
@@ -54,7 +53,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
     Ok(([(CONTENT_TYPE, "application/xml")], xml).into_response())
 }
 
-/// Crawlers would otherwise download the whole export, and try every filter.
+/// Crawlers would otherwise download the whole export, and every table in every order.
 pub(super) async fn robots(context: RequestContext) -> String {
     format!(
         "User-agent: *\nDisallow: /api/\nDisallow: /search\nDisallow: /*csv=\nDisallow: /*sort=\nSitemap: {}\n",

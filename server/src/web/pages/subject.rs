@@ -7,11 +7,8 @@ use firstcall_report::catalogue::{CONTEXT, FIRST_CALL, INIT, ROUND_TRIP};
 
 use super::card::AcrossDrivers;
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::domain::advice::{Advice, DriverKnowledge};
-use crate::domain::grouping::DriverVersion;
-use crate::domain::publication::Published;
+use crate::domain::subject_advice::on_drivers;
 use crate::domain::{Dimension, Figures, Name, Series};
-use crate::domain::{Filter, Names};
 use crate::picture::{Bar, Preview, Tone};
 use crate::web::context::RequestContext;
 use crate::web::parts::advice::{self, AdviceBox};
@@ -20,10 +17,12 @@ use crate::web::parts::{
     overview,
 };
 use crate::web::problem::Problem;
-use crate::web::selection::{self, Wanted};
+use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
 
-const RECENT: i64 = 6;
+const RECENT: usize = 6;
+/// The filters are applied after reading, so more are read than shown.
+const RECENT_READ: i64 = 60;
 const MOST_CHANGES: usize = 8;
 
 #[derive(Template)]
@@ -90,7 +89,7 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
         .choice("by", &others, Dimension::name)?
         .unwrap_or(usual);
 
-    let wanted = Wanted::from(params)?;
+    let wanted = SeriesChoice::from(params)?;
     let (series, groups, overview) = context
         .ask(|votes| {
             let votes = votes.select(&filter);
@@ -109,9 +108,9 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     let (mut drivers, mut recent) = (None, None);
     if is_card {
         drivers = AcrossDrivers::load(&context, &filter, &series, &names).await?;
-        let mut latest = store.recent(Some(&name.key), RECENT).await?;
+        let mut latest = store.recent(Some(&name.key), RECENT_READ).await?;
         latest.retain(|(_, run)| filter.admits(&run.setup));
-        recent = Entries::of_reports(&latest, &names);
+        recent = Entries::of_reports(&latest, &names).map(|recent| recent.first(RECENT));
     }
     let metric = vec![Select::series(overview.keys(), Some(&series))];
     let controls = Controls::new(&context, metric).keeping(&context, &["by"]);
@@ -144,7 +143,8 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
             .pictured(&context, preview, &headline, description.trim())
             .filtered(&filters),
         kicker,
-        compare: selection::view(params)
+        compare: selection::carried_params(params)
+            .without(dimension.family().unwrap_or(dimension).name())
             .with("by", dimension.name())
             .with(dimension.name(), &name.key)
             .link("/compare"),
@@ -166,67 +166,6 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
         recent,
     };
     render(&context, view).await
-}
-
-/// The advice on each platform, for the page's driver or else for its card's newest, and the
-/// events to list.
-fn on_drivers<'a>(
-    knowledge: &'a DriverKnowledge,
-    dimension: Dimension,
-    filter: &Filter,
-    names: &'a Names,
-) -> (Vec<Advice<'a>>, Vec<&'a Published>) {
-    let (mut advice, mut events) = (Vec::new(), Vec::new());
-    let card = filter.setup.get(Dimension::Card);
-    let driver = filter
-        .setup
-        .get(Dimension::Driver)
-        .and_then(DriverVersion::parse);
-    let machine = card
-        .map(|card| names.setup_of_card(card))
-        .unwrap_or_default();
-    let platforms = names
-        .in_order(Dimension::Platform)
-        .into_iter()
-        .map(|name| name.key.as_str());
-    let is_chosen = |platform: &&str| {
-        dimension != Dimension::Os
-            && filter
-                .setup
-                .get(Dimension::Platform)
-                .is_none_or(|own| own == *platform)
-    };
-    let has_release = |platform: &str, driver| {
-        knowledge
-            .measured_releases(platform, None)
-            .any(|other| other == driver)
-    };
-    let mut platforms: Vec<_> = platforms.filter(is_chosen).collect();
-    // Linux and Windows number their releases alike, but seldom share one.
-    if let Some(driver) =
-        driver.filter(|driver| platforms.iter().any(|one| has_release(one, *driver)))
-    {
-        platforms.retain(|platform| has_release(platform, driver));
-    }
-    for platform in platforms {
-        let touches = |published: &&Published| {
-            published.event.findings.iter().any(|one| {
-                one.concerns(&machine) && driver.is_none_or(|driver| one.involves(driver))
-            })
-        };
-        let before = events.len();
-        events.extend(knowledge.on_platform(platform).filter(touches));
-        let in_event = events
-            .get(before)
-            .map(|published: &&Published| published.event.last_known());
-        let release = match driver {
-            Some(driver) => (has_release(platform, driver) || in_event.is_some()).then_some(driver),
-            None => knowledge.newest_release(platform, card).or(in_event),
-        };
-        advice.extend(release.map(|release| knowledge.advise(release, platform, &machine)));
-    }
-    advice.sort_by_key(|advice| advice.reason.recommendation());
-    (advice, events)
 }
 
 fn lede(name: &Name, series: &Series, figures: Option<&Figures>) -> String {

@@ -6,7 +6,6 @@ use askama::Template;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect};
-use firstcall_report::SecretKey;
 
 use super::{Page, Rendered, html};
 use crate::web::context::RequestContext;
@@ -64,14 +63,21 @@ pub(super) async fn take(
         Ok(receipt) => Ok(Redirect::to(&format!("/r/{}", receipt.id)).into_response()),
         Err(problem) => {
             let mut refusal = words::capitalised(&problem.detail) + ".";
-            let is_key = |file: &[u8]| SecretKey::from_jwk(file).is_ok();
-            if form.file.as_deref().is_some_and(is_key) || is_key(form.pasted.as_bytes()) {
+            if form.file.as_deref().is_some_and(holds_key) || holds_key(form.pasted.as_bytes()) {
                 refusal = SENT_A_KEY.to_owned();
                 form.pasted.clear();
             }
             Ok(problem.shown_as(form_page(&context, Some(refusal), form.pasted)?))
         }
     }
+}
+
+/// Whether `text` has the secret member of a JSON Web Key, even in a partial copy. `forms.js` makes
+/// the same test. Without its zero bytes, UTF-16 reads as ASCII.
+fn holds_key(text: &[u8]) -> bool {
+    let mut text = text.to_vec();
+    text.retain(|byte| *byte != 0 && !byte.is_ascii_whitespace());
+    text.windows(5).any(|part| part == br#""d":""#)
 }
 
 fn form_page(context: &RequestContext, refusal: Option<String>, pasted: String) -> Rendered {

@@ -170,7 +170,7 @@ impl Controls {
         Self {
             action: format!("{}#listing", self.action),
             words: ["Choose how to split", "Split"],
-            kept: selection::view(&context.params).into_pairs(),
+            kept: selection::carried_params(&context.params).into_pairs(),
             ..self
         }
     }

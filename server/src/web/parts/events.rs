@@ -21,7 +21,7 @@ pub(in crate::web) fn cards<'a>(keys: impl IntoIterator<Item = &'a str>, names: 
         .map(|key| names.get(Dimension::Card, key).label)
         .collect();
     match labels.len() {
-        1..=MOST_CARDS_NAMED => words::and_list(&labels),
+        1..=MOST_CARDS_NAMED => firstcall_report::text::and_list(&labels),
         count => words::count(count, "card"),
     }
 }

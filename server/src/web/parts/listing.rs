@@ -11,6 +11,7 @@ use crate::domain::{Dimension, Figures, Name, Names, Series};
 use crate::domain::{Filter, Group, Setup, keep_largest};
 use crate::picture::{Bar, Preview};
 use crate::web::context::RequestContext;
+use crate::web::links;
 use crate::web::params::Params;
 use crate::web::problem::Result;
 use crate::web::{selection, words};
@@ -86,24 +87,13 @@ impl Row {
     fn link(&self, context: &RequestContext, subject: Option<&Name>) -> String {
         let narrow = |params: Params, name: &Name| params.with(name.dimension.name(), &name.key);
         let first = &self.names[0];
-        let Some(path) = page_of(first.dimension, &first.key) else {
+        let Some(path) = links::page_of(first.dimension, &first.key) else {
             return context.link(&self.names.iter().fold(context.params.without("by"), narrow));
         };
-        let params = selection::view(&context.params).without(first.dimension.name());
+        let params = selection::carried_params(&context.params).without(first.dimension.name());
         let conditions = self.names[1..].iter().chain(subject);
         conditions.fold(params, narrow).link(&path)
     }
-}
-
-/// The page of a card, a driver or a system.
-pub(in crate::web) fn page_of(dimension: Dimension, key: &str) -> Option<String> {
-    let list = match dimension {
-        Dimension::Card => "cards",
-        Dimension::Driver => "drivers",
-        Dimension::Os => "os",
-        _ => return None,
-    };
-    Some(format!("/{list}/{key}"))
 }
 
 impl Listing {

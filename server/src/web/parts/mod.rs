@@ -16,7 +16,7 @@ mod table;
 pub(super) use controls::{Controls, Select};
 pub(super) use entries::{Entries, Item};
 pub(super) use figure::{Figure, KeyFigure, KeyFigures, spread};
-pub(super) use listing::{Listing, page_of};
+pub(super) use listing::Listing;
 pub(super) use pager::Pager;
 pub(super) use prose::{first_sentence, prose};
 pub(super) use table::{Cell, Column, Table, Tag};

@@ -8,6 +8,7 @@ use super::table::{FIGURE_COLUMNS, figure_row};
 use super::{Cell, Column, Table};
 use crate::domain::{Figures, Series};
 use crate::web::context::RequestContext;
+use crate::web::links;
 use crate::web::words;
 
 /// Anyone can invent parameters, so a table lists only this many series.
@@ -91,5 +92,5 @@ pub(in crate::web) fn page_of_error(code: Code) -> Option<(String, String)> {
     let error = known_errors::all()
         .iter()
         .find(|error| error.code == Some(code))?;
-    Some((error.title.clone(), format!("/errors/{}", error.slug)))
+    Some((error.title.clone(), links::error(error)))
 }

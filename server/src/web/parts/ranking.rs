@@ -13,7 +13,7 @@ pub(in crate::web) fn shared(comparison: &LikeForLike, names: &Names) -> String 
         .map(|dimension| dimension.noun())
         .collect();
     let conditions = match equal.len() {
-        ..4 => words::and_list(&equal),
+        ..4 => firstcall_report::text::and_list(&equal),
         _ => "conditions".to_owned(),
     };
     match comparison.cards.is_empty() {

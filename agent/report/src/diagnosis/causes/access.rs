@@ -129,7 +129,7 @@ pub static SELINUX: Cause = Cause {
     fix: "Let containers use devices, or start this one with `--security-opt label=disable`.",
     needs_root: true,
     trade_off: "Every container may then use the devices that it is given.",
-    undo: "set the boolean off again.",
+    undo: "run `setsebool -P container_use_devices off`.",
     example: Some("NVIDIA/nvidia-container-toolkit#33"),
     ..Cause::DEFAULTS
 };
@@ -216,7 +216,7 @@ pub static VGPU_PROFILE: Cause = Cause {
 
 pub static SHARED_GPU: Cause = Cause {
     id: "shared-gpu",
-    name: "The GPU is shared under rules",
+    name: "A sharing mode restricts the GPU",
     clause: "the GPU is shared or sandboxed, under rules that cost time or keep a process out",
     mechanism: "In exclusive mode one process at a time may hold a context, and in prohibited \
         mode none. MPS passes all work through a server, MIG or vGPU divides the card, and \

@@ -31,7 +31,6 @@ pub static APPLICATION_JIT: Cause = Cause {
     fix: "Build for this GPU (nvcc -arch=native), or install a build that has its architecture. \
         Until then, keep a JIT cache that is large enough.",
     trade_off: "Each added architecture makes the binary larger.",
-    undo: "go back to the earlier build.",
     example: Some("pytorch/pytorch#537"),
     ..Cause::DEFAULTS
 };
@@ -48,7 +47,6 @@ pub static SLOW_LIBRARY: Cause = Cause {
     fix: "Use a current release of the library, from a local disk. `firstcall explain -- COMMAND` \
         shows which step takes the time in your program.",
     trade_off: "A new major release needs a rebuild, and perhaps a newer driver.",
-    undo: "go back to the earlier release.",
     ..Cause::DEFAULTS
 };
 

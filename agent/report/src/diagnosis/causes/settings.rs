@@ -16,7 +16,6 @@ pub static WORK_QUEUES: Cause = Cause {
     fix: "Go back to the default, unless your program keeps more than 8 streams busy.",
     trade_off: "Streams that share a queue can wait for each other, so time a program that uses \
         several.",
-    undo: "set the variable as it was.",
     ..Cause::DEFAULTS
 };
 
@@ -32,7 +31,6 @@ pub static JIT_CACHE: Cause = Cause {
     fix: "Give the cache a writable local folder that lasts, and raise CUDA_CACHE_MAXSIZE if it \
         is full.",
     trade_off: "It takes up to 1 GiB of disk, or 4 GiB if raised.",
-    undo: "set the variables as they were.",
     example: Some("FORTH-ModelBasedTracker/HandTracker#7"),
     ..Cause::DEFAULTS
 };
@@ -66,6 +64,5 @@ pub static SLOWING_SETTING: Cause = Cause {
     fix: "Remove the variable, and the line that sets it.",
     trade_off: "You lose what it was set for, such as errors reported at the launch that caused \
         them.",
-    undo: "set it again.",
     ..Cause::DEFAULTS
 };

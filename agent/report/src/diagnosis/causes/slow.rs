@@ -33,7 +33,7 @@ pub static DRIVER_NOT_KEPT_LOADED: Cause = Cause {
         as long as it runs.",
     needs_root: true,
     trade_off: "An idle GPU draws somewhat more power.",
-    undo: "turn persistence mode off with `nvidia-smi -pm 0`, and disable the service.",
+    undo: "run `nvidia-smi -pm 0`, and disable nvidia-persistenced if you enabled it.",
     example: Some("google/gvisor#9215"),
     ..Cause::DEFAULTS
 };
@@ -51,7 +51,6 @@ pub static NO_HOLDER: Cause = Cause {
         GPU.",
     trade_off: "Stop it before updating the driver, resetting the GPU or suspending the \
         machine: CUDA can fail after a suspend that a CUDA process lived through.",
-    undo: "stop it.",
     ..Cause::DEFAULTS
 };
 
@@ -67,7 +66,6 @@ pub static GPU_ASLEEP: Cause = Cause {
     fix: "Run `firstcall hold --context` while you work.",
     trade_off: "It drains the battery and takes a context's memory. Stop it before suspending \
         the machine: CUDA can fail after a suspend that a CUDA process lived through.",
-    undo: "stop it.",
     example: Some("Project-HAMi/HAMi#1662"),
     ..Cause::DEFAULTS
 };
@@ -151,8 +149,8 @@ pub static CPU_STARVED: Cause = Cause {
     clause: "it had to wait for a CPU",
     mechanism: "Most of CUDA's start-up is work for the CPU. On an overloaded machine, or under a \
         container's CPU quota, it takes several times as long, and the GPU is not to blame.",
-    detection: "Linux counts how long a process was ready to run but waited. It is named from a \
-        fifth of the time, and the report then counts in no comparison.",
+    detection: "Linux counts how long a process was ready to run but waited. If that is a fifth \
+        of the first call or more, the report counts in no comparison.",
     fix: "Measure again when the machine is idle, or give the job more CPUs.",
     ..Cause::DEFAULTS
 };
@@ -214,7 +212,6 @@ pub static COLD_START: Cause = Cause {
         keep it running while you work.",
     trade_off: "It takes a context's memory, and an idle GPU draws more power. Stop it before \
         suspending the machine.",
-    undo: "stop it.",
     ..Cause::DEFAULTS
 };
 

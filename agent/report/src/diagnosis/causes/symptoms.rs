@@ -29,7 +29,7 @@ pub static UNEXPLAINED_DELAY: Cause = Cause {
 
 pub static THIS_MACHINE: Cause = Cause {
     id: "this-machine",
-    name: "This machine, and not its driver release",
+    name: "This machine is slower than others with its driver",
     clause: "this machine is far slower than others with the same card and driver",
     mechanism: "Other machines with the same card, platform and driver are fast, and no known \
         cause shows in the report. A failing card or link, a security tool or an overloaded host \

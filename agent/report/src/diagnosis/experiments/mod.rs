@@ -95,10 +95,12 @@ impl Context<'_> {
             .iter()
             .any(|e| e.metric != Span::ToFirstKernel.id());
         match self.local.command.as_ref().filter(|_| !timed) {
-            Some(command) => Fix::new(format!("{text} First time the whole command with that:"))
-                .line(self.agent_line(&format!("explain --experiments -- {command}"))),
+            Some(command) => Fix::new(format!(
+                "{text} Before you keep the change, measure the whole command with it:"
+            ))
+            .line(self.agent_line(&format!("explain --experiments -- {command}"))),
             None => Fix::new(format!(
-                "{text} Time your whole command with that before you keep it."
+                "{text} Before you keep the change, measure your whole command with it."
             )),
         }
     }

@@ -18,7 +18,7 @@ pub fn summary(experiment: &Experiment) -> String {
     };
     format!(
         "With {}, {}.{warning}",
-        changes.join(" and "),
+        crate::text::and_list(&changes),
         outcome(experiment)
     )
 }

@@ -24,6 +24,8 @@ pub struct Fix {
     pub needs_reboot: bool,
     /// Says when the commands' effect ends. `None` if it is permanent, or if they change nothing.
     expiry: Option<&'static str>,
+    /// It does something other than the cause's default fix, whose trade-off and undo do not apply.
+    is_alternative: bool,
 }
 
 pub(super) const UNTIL_REBOOT: &str = "It lasts until the next reboot.";
@@ -39,6 +41,7 @@ impl Fix {
             needs_root: false,
             needs_reboot: false,
             expiry: None,
+            is_alternative: false,
         }
     }
 
@@ -84,6 +87,14 @@ impl Fix {
         Self { expiry, ..self }
     }
 
+    pub(super) fn alternative(self) -> Self {
+        let is_alternative = true;
+        Self {
+            is_alternative,
+            ..self
+        }
+    }
+
     /// What it needs, how long it lasts and what it costs, in up to four sentences.
     pub fn caveats(&self, cause: &Cause) -> String {
         let needs = match (self.needs_root, self.needs_reboot) {
@@ -96,7 +107,10 @@ impl Fix {
             "" => String::new(),
             undo => format!("To undo: {undo}"),
         };
-        let mut parts = vec![needs, self.expiry.unwrap_or(""), cause.trade_off, &undo];
+        let mut parts = vec![needs, self.expiry.unwrap_or("")];
+        if !self.is_alternative {
+            parts.extend([cause.trade_off, &undo]);
+        }
         parts.retain(|part| !part.is_empty());
         parts.join(" ")
     }

@@ -55,12 +55,12 @@ impl Context<'_> {
         );
         match (self.system.fabric_manager, package) {
             (Some(Service::Running), _) => self.root_fix(
-                "It takes a minute after a boot. If it takes longer, its log says why.",
+                "Fabric Manager needs about a minute after a boot. If CUDA still fails after that, read its log.",
                 &[LOG],
             ),
             (Some(Service::Stopped), _) => {
                 let text = format!(
-                    "Start it. It must have the same version as the driver, {release}, or it stops again and says so in its log.{nvlsm}"
+                    "Start Fabric Manager. It must have the same version as the driver, {release}, or it stops again and says so in its log.{nvlsm}"
                 );
                 self.root_fix(&text, &[&format!("{START} || {LOG}")])
             }

@@ -93,7 +93,7 @@ pub(super) fn sample(
 /// What the wait was going through at one instant.
 struct Sample {
     activity: Activity,
-    /// A hash of the Python call stack that led to it. A thread without one never compiles again.
+    /// A hash of the Python call stack that led to it. Without one, repeated compiling is not seen.
     site: Option<u64>,
     /// A compiler is at work before or after its back end.
     outside_back_end: bool,

@@ -219,7 +219,7 @@ impl Follower {
         helper
     }
 
-    /// A thread that is downloading. Others on the network are mostly listeners, which always are.
+    /// A thread that is downloading. Others that wait for the network are mostly idle listeners.
     fn thread_on_network(&mut self, now: Instant, lineage: &[i32]) -> Option<Found> {
         let mut threads = other_threads(*lineage.last()?);
         threads.find_map(|thread| {
@@ -328,7 +328,7 @@ impl Follower {
     }
 
     /// Records that the last process of `lineage` imports `package`, and says whether one of its
-    /// ancestors did. Any Python that has been seen at work has been through its start.
+    /// ancestors did. An ancestor that has run Python counts as having imported its start-up modules.
     fn note_import(&mut self, lineage: &[i32], package: String) -> bool {
         let Some((own, ancestors)) = lineage.split_last() else {
             return false;

@@ -13,10 +13,11 @@ use crate::chart::{Label, Rows};
 use crate::domain::{Dimension, Names, Series};
 use crate::picture::{Bar, Preview};
 use crate::web::context::RequestContext;
+use crate::web::links;
 use crate::web::params::Params;
 use crate::web::parts::{Controls, Figure, Select, Table, spread};
 use crate::web::problem::{Problem, Result};
-use crate::web::selection::{self, Wanted};
+use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
 use alike::Alike;
 use side::{Side, group, report};
@@ -90,7 +91,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
     let available = available
         .map(|(series, figures)| (series.clone(), (figures.votes, figures.reports)))
         .collect();
-    let series = Wanted::from(params)?.among(&available);
+    let series = SeriesChoice::from(params)?.among(&available);
 
     let mut main = choosers(&context, kind, &keys, &sides, &names).await?;
     main.push(Select::series(available.keys(), Some(&series)));
@@ -129,7 +130,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
     let tab = |(other, title): (Kind, _)| {
         (
             title,
-            selection::view(params)
+            selection::carried_params(params)
                 .without(parameter(kind))
                 .without(parameter(other))
                 .with("by", parameter(other))
@@ -159,12 +160,7 @@ fn chosen_keys(params: &Params, kind: Kind) -> Result<Vec<String>> {
     {
         let key = match kind {
             Some(dimension) => selection::canonical(dimension, given),
-            None => given
-                .rsplit("/r/")
-                .next()
-                .and_then(|id| id.split(['/', '?', '#']).next())
-                .unwrap_or(given)
-                .to_owned(),
+            None => links::report_id_in(given).to_owned(),
         };
         if !keys.contains(&key) {
             keys.push(key);
@@ -198,12 +194,9 @@ async fn choosers(
             .cloned()
             .zip(sides.iter().filter_map(|side| side.run.as_ref()));
         reports.extend(chosen.chain(recent).map(|(id, run)| {
-            let text = format!(
-                "{}, {} ({})",
-                run.card_label(),
-                run.software(),
-                excerpt(&id, 7)
-            );
+            // Short enough for a phone. The table names the system.
+            let driver = run.setup.get(Dimension::Driver).unwrap_or("no driver");
+            let text = format!("{}, {driver}, {id:.4}", run.card_label());
             (id, text)
         }));
     }

@@ -8,7 +8,7 @@ use firstcall_report::{Measurement, Nanos};
 use crate::domain::history::{self, Facts};
 use crate::domain::{Dimension, Figures, Names, Run, Series};
 use crate::web::context::RequestContext;
-use crate::web::parts::page_of;
+use crate::web::links;
 use crate::web::problem::{Problem, Result};
 use crate::web::{selection, words};
 
@@ -56,8 +56,8 @@ pub(super) async fn group(
     let filter = selection::filter(&context.params.without(dimension.name()))?.with(dimension, key);
     Ok(Side {
         label: words::capitalised(&name.phrase()),
-        link: page_of(dimension, key).map(|path| {
-            selection::view(&context.params)
+        link: links::page_of(dimension, key).map(|path| {
+            selection::carried_params(&context.params)
                 .without(dimension.name())
                 .link(&path)
         }),

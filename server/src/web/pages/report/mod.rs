@@ -17,7 +17,8 @@ use super::{NamedTable, Page, Rendered, View, render};
 use crate::domain::Run;
 use crate::web::assessment::Assessment;
 use crate::web::context::{RequestContext, Segment};
-use crate::web::parts::{Entries, Figure, KeyFigure, KeyFigures, Table, events, overview, page_of};
+use crate::web::links;
+use crate::web::parts::{Entries, Figure, KeyFigure, KeyFigures, Table, events, overview};
 use crate::web::words;
 use findings::Findings;
 use share::ShareBox;
@@ -68,7 +69,7 @@ pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rende
     let groups = run.names().filter_map(|name| {
         Some((
             words::capitalised(&name.phrase()),
-            page_of(name.dimension, &name.key)?,
+            links::page_of(name.dimension, &name.key)?,
         ))
     });
     let codes = run.failure.iter().flat_map(|failure| {

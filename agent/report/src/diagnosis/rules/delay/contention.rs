@@ -233,7 +233,7 @@ pub(super) fn unused_contexts(cx: &Context) -> Option<Finding> {
     let devices: Vec<String> = used.iter().map(u32::to_string).collect();
     let evidence = format!(
         "It launched kernels only on device {}, and spent {cost} on {} elsewhere.",
-        devices.join(" and "),
+        text::and_list(&devices),
         text::count(unused.len(), "context"),
     );
     // Only a suspicion: the program may use those GPUs' memory, or may have been stopped early.

@@ -74,7 +74,8 @@ pub(super) fn missing_card(cx: &Context) -> Option<Finding> {
         .find_map(|(earlier, before, later, after)| {
             let (before, after) = before.zip(after).filter(|(before, after)| after < before)?;
             Some(format!(
-                "While {earlier} {}, {later} {after}.",
+                "{} {}, but {later} only {after}.",
+                text::capitalised(earlier),
                 text::count(before, "card")
             ))
         })?;
@@ -239,7 +240,8 @@ pub(super) fn hidden_gpu_overhead(cx: &Context) -> Option<Finding> {
          do work for each whose device file they can open."
     );
     let text = "Keep the other GPUs' device files from the process: run it in a container or a device cgroup that has only its own GPU.";
-    let finding = Finding::suspected(&causes::MANY_GPUS, evidence).with_fix(Fix::new(text));
+    let finding =
+        Finding::suspected(&causes::MANY_GPUS, evidence).with_fix(Fix::new(text).alternative());
     let finding = finding.with_clause("cuInit does work for the hidden GPUs too");
     Some(finding.with_delay(init.saturating_sub(USUAL_INIT)))
 }

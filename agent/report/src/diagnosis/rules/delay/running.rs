@@ -145,11 +145,8 @@ pub(super) fn shared_gpu(cx: &Context) -> Option<Finding> {
         ),
     ];
     let on: Vec<_> = modes.into_iter().filter(|(on, ..)| *on).collect();
-    let names = on
-        .iter()
-        .map(|(_, name, _)| *name)
-        .collect::<Vec<_>>()
-        .join(" and ");
+    let names = Vec::from_iter(on.iter().map(|(_, name, _)| *name));
+    let names = crate::text::and_list(&names);
     let evidence = format!("The run was under {names}, so its timings differ from a plain GPU's.");
     let excess = cx
         .driver_excess()

@@ -155,7 +155,8 @@ fn denied(cx: &Context, files: DeviceFiles) -> Finding {
             .with_fix(fix);
     }
     let fix = cx.open_device_files(by_group);
-    let group = by_group.then(|| "Their group may, and this user is not in it.".to_owned());
+    let group = by_group
+        .then(|| "Only their group may open them, and this user is not a member.".to_owned());
     Finding::proven(&causes::DEVICE_PERMISSIONS, evidence)
         .with_evidence(group)
         .with_fix(fix)

@@ -51,7 +51,7 @@ pub(super) fn missing_libcuda(cx: &Context) -> Option<Finding> {
         Platform::Windows => Finding::proven(&causes::NO_DRIVER, "Windows has no nvcuda.dll.")
             .with_fix(cx.install_driver(cx.suitable_driver())),
         _ if running || cx.host.jetson.is_some() => {
-            let evidence = "The kernel's part of the driver is there.";
+            let evidence = "The driver's kernel module is there, but libcuda was not found.";
             Finding::proven(&causes::NO_LIBRARY, evidence)
                 .with_fix(cx.install_libraries(cx.driver_branch()))
         }
@@ -120,7 +120,7 @@ pub(super) fn wsl(cx: &Context) -> Option<Finding> {
         );
         let one = Change::OneVisibleDevice { device: Some(0) };
         let fix = cx.by_change("Show CUDA fewer GPUs, and update the Windows driver.", &one);
-        let finding = Finding::suspected(cause, evidence).with_fix(fix);
+        let finding = Finding::suspected(cause, evidence).with_fix(fix.alternative());
         return Some(finding.with_clause("WSL's driver cannot start several GPUs together"));
     }
     (cx.error_is(&[code::NO_DEVICE]) && !cx.nvml_sees_gpu())

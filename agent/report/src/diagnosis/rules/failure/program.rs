@@ -120,8 +120,11 @@ pub(super) fn exclusive_gpu(cx: &Context) -> Option<Finding> {
     )
     .with_evidence(evidence);
     let clause = "the GPU is in exclusive mode, and another process holds it";
-    (cx.conditions.compute_mode == Some(ComputeMode::Exclusive))
-        .then(|| finding.with_clause(clause).with_fix(Fix::new(text)))
+    (cx.conditions.compute_mode == Some(ComputeMode::Exclusive)).then(|| {
+        finding
+            .with_clause(clause)
+            .with_fix(Fix::new(text).alternative())
+    })
 }
 
 pub(super) fn old_driver(cx: &Context) -> Option<Finding> {
