@@ -6,7 +6,6 @@ mod tables;
 
 use askama::Template;
 use firstcall_report::Nanos;
-use firstcall_report::text::excerpt;
 
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::chart::{Label, Rows};
