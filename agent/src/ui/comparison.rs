@@ -65,14 +65,10 @@ pub(crate) fn render(a: &Report, b: &Report, comparison: &Comparison) -> String 
     if !unpaired.is_empty() {
         let _ = writeln!(out, "\n{}", style("Not compared").bold());
     }
-    for unpaired in unpaired {
-        out += &paragraph(
-            &format!(
-                "{}: {} in A, {} in B",
-                unpaired.label, unpaired.a, unpaired.b
-            ),
-            2,
-        );
+    for alike in unpaired.chunk_by(|one, next| (one.a, one.b) == (next.a, next.b)) {
+        let labels = Vec::from_iter(alike.iter().map(|one| one.label.as_str()));
+        let (labels, first) = (text::some_of(&labels, 3), &alike[0]);
+        out += &paragraph(&format!("{labels}: {} in A, {} in B", first.a, first.b), 2);
     }
     format!(
         "{out}\n{}",

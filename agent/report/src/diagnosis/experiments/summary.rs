@@ -4,7 +4,7 @@ use super::effect::{CONFIDENCE, Effect};
 use super::reduces_queues;
 use crate::diagnosis::start::step_name;
 use crate::trace::Span;
-use crate::{Change, Experiment, describe, stats, text};
+use crate::{Change, Experiment, Nanos, describe, text};
 
 /// What was tried and what came of it.
 pub fn summary(experiment: &Experiment) -> String {
@@ -18,7 +18,7 @@ pub fn summary(experiment: &Experiment) -> String {
     };
     format!(
         "With {}, {}.{warning}",
-        crate::text::and_list(&changes),
+        text::and_list(&changes),
         outcome(experiment)
     )
 }
@@ -36,8 +36,11 @@ pub(super) fn outcome(experiment: &Experiment) -> String {
         |span| span.description().into(),
     );
     let (baseline, changed) = (&experiment.baseline, &experiment.changed);
-    let [before, after] =
-        [baseline, changed].map(|arm| stats::median(&arm.samples_ns).unwrap_or_default());
+    // Means, so that their difference is the saving that the sentence goes on to give.
+    let [before, after] = [baseline, changed].map(|arm| {
+        let total: Nanos = arm.samples_ns.iter().copied().sum();
+        Nanos(total.0 / arm.samples_ns.len().max(1) as u64)
+    });
     let pairs = changed.samples_ns.len().min(baseline.samples_ns.len());
     let pairs = text::count(pairs, "pair");
     let failure = changed.failure.as_ref().map(describe::failure);

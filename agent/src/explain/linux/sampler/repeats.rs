@@ -20,6 +20,8 @@ pub(super) struct Recompiles {
     sites: BTreeMap<Site, bool>,
     /// The site that is in a back end, and since when.
     current: Option<(Site, Nanos)>,
+    /// The last sample had no stack, or one outside the back end.
+    was_outside: bool,
 }
 
 impl Recompiles {
@@ -28,6 +30,12 @@ impl Recompiles {
         let activity = &sample.activity;
         // A compiler's own imports, reads and first calls into the driver do not end its work.
         if matches!(activity.kind, Kind::Import | Kind::Read | Kind::Driver) {
+            return false;
+        }
+        // A stack that is read while it changes can lack frames, so one such sample ends nothing.
+        let is_outside = sample.site.is_none() || sample.outside_back_end;
+        let was_outside = std::mem::replace(&mut self.was_outside, is_outside);
+        if is_outside && !was_outside && self.current.is_some() {
             return false;
         }
         let site = activity.subject.clone().zip(sample.site);
@@ -46,5 +54,22 @@ impl Recompiles {
             self.current = Some((site.clone(), time));
         }
         site.is_some_and(|site| self.sites.get(&site) == Some(&true))
+    }
+}
+
+#[test]
+fn one_stray_sample_does_not_split_a_compilation() {
+    for (strays, is_repeated) in [(1, false), (2, true)] {
+        let mut recompiles = Recompiles::default();
+        let outside = (0..20 + strays).map(|at| (10..10 + strays).contains(&at));
+        let answers = (0..).zip(outside).map(|(at, outside_back_end)| {
+            let sample = Sample {
+                site: Some(1),
+                outside_back_end,
+                ..Sample::new(Kind::Compile, "torch.compile")
+            };
+            recompiles.observe(Nanos::from_millis(10 * at), &sample)
+        });
+        assert_eq!(Vec::from_iter(answers).pop(), Some(is_repeated));
     }
 }
