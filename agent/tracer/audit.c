@@ -1,5 +1,13 @@
 // The library behind `firstcall explain`. glibc loads it into every process that has it in
 // LD_AUDIT, and tells it of each library that the process maps: see rtld-audit(7).
+//
+// Limits, besides those in docs/tracing.md:
+// - The CUDA 11 runtime loads modules through a private interface. Their JIT and look-ups are
+//   timed, but the rest of each load counts as the program's.
+// - cuDNN is seen through its graph API, and only as a shared library.
+// - NVML is not traced, nor are errors that the runtime gives without calling the driver.
+// - A 32-bit child prints a loader warning.
+// - Before glibc 2.35, any LD_AUDIT library slows calls between libraries.
 
 #include "libraries.h"
 #include "log.h"

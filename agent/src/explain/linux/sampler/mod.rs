@@ -3,6 +3,17 @@
 //! `path` finds the thread that the wait is going through, from `procfs`, what it remembers of each
 //! `process`, Python's stacks (`python`, `stack`) and the tracer's table of calls. `ledger` adds up
 //! the samples, and `stalls` watches the same table for threads that hold each other up.
+//!
+//! Limits, besides those in `docs/tracing.md`:
+//!
+//! - Before Python 3.11, only the main thread's stack is used.
+//! - A free or a large copy that waits for earlier kernels counts as `memory`.
+//! - A compiler that runs as a program, or on a thread without Python, never counts as repeated.
+//! - During an HTTP request, the time goes to a busy child or Python thread, which may be its server.
+//! - A wait for the disk names a file only in a read, so not for a mapped file. Reading from the
+//!   page cache is put down to the largest file that is open for reading.
+//! - In a package that is installed as editable, only compilers are recognised.
+//! - Without a `/proc` of its own PID namespace, the whole wait is `unknown`.
 
 mod caches;
 mod calls;
