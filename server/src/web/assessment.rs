@@ -95,7 +95,9 @@ impl Assessment {
     pub(super) fn on_driver(&self) -> Vec<String> {
         let advice = self
             .advice()
-            .map(|advice| advice::sentence(&advice, &self.names));
+            .map(|advice| advice::sentence(&advice, &self.names))
+            // The report itself measured it, though it may not count or be analysed yet.
+            .map(|sentence| sentence.replacen("Nobody has", "Nobody else has", 1));
         advice
             .into_iter()
             .chain(advice::improvement(&self.faster_releases()))
