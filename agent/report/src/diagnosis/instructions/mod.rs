@@ -7,7 +7,7 @@ mod fixes;
 
 use super::context::Context;
 use super::{Cause, Fix};
-use crate::{Conditions, FORMAT, Family, Host, Jetson, Os, Report, System, Timestamp};
+use crate::{Family, Host, Jetson, Os, Report, Timestamp};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instructions {
@@ -99,18 +99,7 @@ fn platforms() -> impl Iterator<Item = (&'static str, Host)> {
 /// A report that says nothing but its platform, so that no fact of an example can reach a line.
 fn blank_report(host: Host) -> Report {
     Report {
-        format: FORMAT,
-        agent: String::new(),
-        measured_at: Timestamp::UNIX_EPOCH,
-        profile: None,
         synthetic: true,
-        host,
-        driver: None,
-        gpu: None,
-        conditions: Conditions::default(),
-        system: System::default(),
-        measurements: Vec::new(),
-        experiments: Vec::new(),
-        run: None,
+        ..Report::new("", Timestamp::UNIX_EPOCH, host)
     }
 }

@@ -41,15 +41,7 @@ fn every_line_is_whole_shell_with_nothing_to_fill_in() {
     let all: std::collections::BTreeSet<_> =
         scenarios.flat_map(|scenario| lines(&scenario)).collect();
     assert!(all.len() > 40);
-    for line in all {
-        let parsed = std::process::Command::new("sh")
-            .args(["-n", "-c", &line])
-            .status();
-        assert!(
-            parsed.unwrap().success() && !line.contains(['<', '…']),
-            "{line}"
-        );
-    }
+    super::assert_whole_shell(all);
 }
 
 #[test]

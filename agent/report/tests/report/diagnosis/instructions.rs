@@ -71,15 +71,7 @@ fn every_posix_line_is_whole_shell() {
         .flat_map(|entry| [entry.check, entry.fix.lines].concat())
         .collect();
     assert!(all.len() > 100);
-    for line in all {
-        let parsed = std::process::Command::new("sh")
-            .args(["-n", "-c", &line])
-            .status();
-        assert!(
-            parsed.unwrap().success() && !line.contains(['<', '…']),
-            "{line}"
-        );
-    }
+    super::assert_whole_shell(all);
 }
 
 #[test]
