@@ -188,7 +188,7 @@ fn find<'a>(
 fn row(metric: &'static Metric, a: &Measurement, b: &Measurement) -> Option<Row> {
     let (a_ns, b_ns) = (a.median()?, b.median()?);
     let ratio = b_ns.as_f64().max(1.0) / a_ns.as_f64().max(1.0);
-    let drift = drift(metric, a_ns.min(b_ns));
+    let drift = drift(metric, &a.params, a_ns.min(b_ns));
     let error = (variance(a, drift)? + variance(b, drift)?).sqrt();
     let factor = (INTERVAL_ERRORS * error).exp().min(1e6);
     let (low, high) = (ratio / factor, ratio * factor);
@@ -216,17 +216,20 @@ fn row(metric: &'static Metric, a: &Measurement, b: &Measurement) -> Option<Row>
 
 /// The standard deviation of a median's logarithm between runs of an unchanged machine.
 /// `docs/figures.md` has the measurements behind these.
-pub(crate) fn drift(metric: &Metric, median: Nanos) -> f64 {
+pub(crate) fn drift(metric: &Metric, params: &Params, median: Nanos) -> f64 {
     match metric.section {
         // A stall is the maximum of thousands of gaps, so it varies widely.
         Section::Stall => 0.5,
+        // These two are work for the host's CPU and memory, which a virtual machine shares.
+        _ if params.text("memory") == Some("pageable") => 0.35,
+        _ if params.text("cache") == Some("empty") => 0.3,
         // Short one-off calls are sensitive to cache misses and interrupts.
         Section::StartUp | Section::Phase | Section::Library if median < Nanos::from_millis(5) => {
             0.2
         }
         Section::Bandwidth => 0.1,
         // A launch's time is all CPU time, so it varies with the CPU's clock speed.
-        _ if *metric == catalogue::LAUNCH => 0.1,
+        _ if *metric == catalogue::LAUNCH => 0.17,
         // A factorisation averages thousands of calls.
         _ if metric.id.starts_with(catalogue::LU.id) => 0.05,
         _ => 0.07,

@@ -42,7 +42,7 @@ fn the_recorded_runs_of_two_cards_have_no_outlier() {
     ran.ended(0)
         .says("NVIDIA H100 80GB HBM3: 6 nodes")
         .says("h200-explain-benchmark.json: it is from `explain`")
-        .says("No outlier among 10 nodes. Left out 1 file.");
+        .says("No outlier among 15 nodes. Left out 2 files.");
     assert!(!ran.stdout.contains("synthetic"));
 }
 

@@ -35,6 +35,8 @@ pub(super) struct Series {
     pub(super) median: Nanos,
     /// The variance of the median's logarithm that the samples' own spread gives.
     pub(super) variance: f64,
+    /// The standard deviation of the median's logarithm between runs of one machine.
+    pub(super) drift: f64,
 }
 
 impl Node {
@@ -82,11 +84,13 @@ impl Node {
 
 impl Series {
     fn of(series: &Measurement) -> Option<Self> {
+        let (metric, median) = (series.known_metric()?, series.median()?);
         Some(Self {
-            metric: series.known_metric()?,
+            metric,
             label: series.label(),
-            median: series.median()?,
+            median,
             variance: compare::variance(series, 0.0)?,
+            drift: compare::drift(metric, &series.params, median),
         })
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::node::Series;
 use super::{Node, Verdict, index};
 use crate::catalogue::{FIRST_CALL, Section};
-use crate::{Nanos, compare, stats};
+use crate::{Nanos, stats};
 
 /// With fewer, nothing says which of the nodes is the unusual one.
 pub(super) const FEWEST_NODES: usize = 3;
@@ -119,8 +119,8 @@ impl Baseline {
         let mut centre = *levels.get(levels.len().div_ceil(4).max(2) - 1)?;
         // A few nodes can agree by chance, so their spread is never taken to be less than that
         // between runs of one machine.
-        let drift = compare::drift(peers[0].metric, Nanos::from_f64(centre.exp()));
-        let drift = drift.max(LEAST_SPREAD);
+        let drifts = peers.iter().map(|series| series.drift);
+        let drift = drifts.fold(LEAST_SPREAD, f64::max);
         let (mut spread, mut count) = (drift, 0);
         for _ in 0..ROUNDS {
             let below = |bound: f64| levels.partition_point(|level| *level < bound);

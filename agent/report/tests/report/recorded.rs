@@ -71,5 +71,5 @@ fn runs_of_one_unchanged_machine_are_not_called_different() {
             pairs += 1;
         }
     }
-    assert!(pairs >= 6);
+    assert!(pairs >= 10);
 }
