@@ -10,6 +10,8 @@ use super::Sample;
 const MOST_ROWS: usize = 2_000;
 /// The newest spans stay open, because a sample can be backdated, or come after the wait's end.
 const OPEN_SPANS: usize = 64;
+/// The sampler itself is sometimes held up. One sample says too little about a longer gap than this.
+const LONGEST_GAP: Nanos = Nanos::from_millis(250);
 
 struct Span {
     activity: Activity,
@@ -46,8 +48,15 @@ impl Default for Ledger {
 }
 
 impl Ledger {
-    /// Charges the time since the last sample to this one.
+    /// Charges the time since the last sample to this one, or to `unknown` if it was too long.
     pub(super) fn record(&mut self, time: Nanos, sample: Sample, launched: bool) {
+        if time.0 > self.until + sample.cpu_wait.0 + LONGEST_GAP.0 {
+            self.charge(time, Activity::UNKNOWN.into(), launched);
+        }
+        self.charge(time, sample, launched);
+    }
+
+    fn charge(&mut self, time: Nanos, sample: Sample, launched: bool) {
         self.take_back(sample.backdated.0);
         let ns = time.0.saturating_sub(self.until);
         self.until += ns;
@@ -188,6 +197,27 @@ mod tests {
         assert_eq!(
             timeline.iter().map(|stretch| stretch.ns).sum::<Nanos>(),
             end
+        );
+    }
+
+    #[test]
+    fn a_long_gap_between_samples_is_unknown_unless_the_cpus_were_busy() {
+        let mut ledger = Ledger::default();
+        for (time, cpu_wait) in [(100, 0), (700, 0), (710, 0), (1_110, 350)] {
+            let sample = Sample {
+                cpu_wait: Nanos::from_millis(cpu_wait),
+                ..Sample::new(Kind::Import, "torch")
+            };
+            ledger.record(Nanos::from_millis(time), sample, false);
+        }
+        let (rows, _) = ledger.close(Nanos::from_millis(1_110));
+        assert_eq!(
+            millis(&rows),
+            [
+                (Kind::Unknown, 600),
+                (Kind::CpuWait, 350),
+                (Kind::Import, 160)
+            ]
         );
     }
 
