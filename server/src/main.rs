@@ -1,5 +1,3 @@
-use std::process::ExitCode;
-
 use clap::Parser;
 use firstcall_server::Cli;
 use tokio::signal::unix::{SignalKind, signal};
@@ -9,14 +7,14 @@ use tokio::signal::unix::{SignalKind, signal};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
-async fn main() -> ExitCode {
-    match run(Cli::parse()).await {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
+async fn main() {
+    let outcome = run(Cli::parse()).await;
+    if let Err(error) = &outcome {
+        eprintln!("error: {error:#}");
     }
+    // Returning would shut the runtime down under any task that is still in a long computation,
+    // and that task would panic at its next timer.
+    std::process::exit(outcome.is_err().into())
 }
 
 async fn run(cli: Cli) -> anyhow::Result<()> {
