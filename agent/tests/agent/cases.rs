@@ -44,7 +44,7 @@ fn thirteen_seconds_names_nouveau_and_the_missing_card() {
     ran.ended(0)
         .says("so each probe takes fewer samples")
         .says("Each uses")
-        .says("the PCI bus has 2 cards");
+        .says("The PCI bus has 2 cards");
     machine
         .agent(&["show", "--format", "text", "report.json"])
         .ended(0)
