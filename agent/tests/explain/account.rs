@@ -184,10 +184,17 @@ fn a_download_is_told_from_other_waiting() {
     let machine = machine_with(
         "import socket, urllib.request\n\
          server = socket.create_server(('127.0.0.1', 0))\n\
+         settle()\n\
          try: urllib.request.urlopen('http://127.0.0.1:%d' % server.getsockname()[1], timeout=2)\n\
          except OSError: start()\n",
     );
-    assert_eq!(first_cause(&explain_script(&machine, "")), "downloads");
+    let summary = explain_script(&machine, "");
+    assert_eq!(
+        first_cause(&summary),
+        "downloads",
+        "{:#}",
+        summary["account"]
+    );
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn a_slower_driver_is_found_on_half_of_a_rack_or_more() {
 fn two_drivers_that_are_each_slower_in_something_are_both_named() {
     let mut reports = rack(8);
     for (at, report) in reports.iter_mut().enumerate() {
-        let (version, metric) = [("570.1", "launch"), ("590.1", "first_call")][at % 2];
+        let (version, metric) = [("570.1", "round_trip"), ("590.1", "first_call")][at % 2];
         report.driver.as_mut().unwrap().version = version.into();
         slow_down(report, metric, 2.0);
     }
