@@ -64,7 +64,9 @@ function cutOff() {
     if (!ruler) return true;
     ruler.font = getComputedStyle(menu).font;
     const arrowAndPadding = 40;
-    return ruler.measureText(menu.selectedOptions[0].text).width > menu.clientWidth - arrowAndPadding;
+    // A report's choice ends with its card and driver, which may be of any length. Its id must show.
+    const [needed] = menu.selectedOptions[0].text.split(": ");
+    return ruler.measureText(needed).width > menu.clientWidth - arrowAndPadding;
   });
   return [...labels, ...menus.map((menu) => menu.selectedOptions[0])].map((element) => element.textContent ?? "");
 }

@@ -193,9 +193,9 @@ async fn choosers(
             .cloned()
             .zip(sides.iter().filter_map(|side| side.run.as_ref()));
         reports.extend(chosen.chain(recent).map(|(id, run)| {
-            // Short enough for a phone. The table names the system.
+            // A phone cuts a long choice short, so the id that tells reports apart comes first.
             let driver = run.setup.get(Dimension::Driver).unwrap_or("no driver");
-            let text = format!("{}, {driver}, {id:.4}", run.card_label());
+            let text = format!("{id:.4}: {}, {driver}", run.card_label());
             (id, text)
         }));
     }
