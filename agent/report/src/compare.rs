@@ -142,7 +142,12 @@ impl Comparison {
                 "B is slower in {slower} of {all} and faster in {faster}. The clearest is \"{}\": {:.2} times as long.",
                 worst.label, worst.ratio
             ),
-            (None, 0) => format!("No difference beyond noise in {all}."),
+            (None, 0) => match with(Conclusion::Unknown).count() {
+                0 => format!("No difference beyond noise in {all}."),
+                unclear => format!(
+                    "No difference beyond noise in {all}, but one cannot be ruled out in {unclear}."
+                ),
+            },
             (None, _) => format!("B is faster in {faster} of {all}, and slower in none."),
         }
     }

@@ -107,8 +107,12 @@ pub(crate) struct Client {
 }
 
 /// A failed attempt at a request. Only a transient one is retried.
-struct RequestError {
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub(crate) struct RequestError {
     cause: String,
+    /// Its owner has deleted the report, so the server will never take it again.
+    pub(crate) is_gone: bool,
     transient: bool,
     retry_after: Option<Duration>,
 }
@@ -195,26 +199,22 @@ impl Client {
     fn post(&self, route: &str, jws: &str) -> Result<(u16, Vec<u8>)> {
         let mut attempt = 1;
         loop {
-            let RequestError {
-                cause,
-                transient,
-                retry_after,
-            } = match self.post_once(route, jws) {
+            let error = match self.post_once(route, jws) {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
-            if let Some(wait) = retry_after.filter(|wait| *wait > retry::LONGEST_WAIT) {
+            if let Some(wait) = error.retry_after.filter(|wait| *wait > retry::LONGEST_WAIT) {
                 bail!(
-                    "{cause}. It asks for a wait of {} minutes",
+                    "{error}. It asks for a wait of {} minutes",
                     wait.as_secs().div_ceil(60)
                 );
             }
-            if !transient || attempt == retry::ATTEMPTS {
-                bail!(cause);
+            if !error.transient || attempt == retry::ATTEMPTS {
+                bail!(error);
             }
-            let wait = retry::wait(attempt, retry_after);
+            let wait = retry::wait(attempt, error.retry_after);
             ui::note(&format!(
-                "{cause}. Trying again in {:.1} s.",
+                "{error}. Trying again in {:.1} s.",
                 wait.as_secs_f64()
             ));
             std::thread::sleep(wait);
@@ -238,6 +238,7 @@ impl Client {
                     self.server,
                     excerpt(&error.to_string(), 300)
                 ),
+                is_gone: false,
                 transient: !untrusted,
                 retry_after: None,
             }
@@ -272,6 +273,7 @@ impl Client {
                 self.server,
                 excerpt(&detail, 500)
             ),
+            is_gone: status.as_u16() == 410,
             transient: retry::is_transient(status.as_u16()),
             retry_after: header("retry-after")
                 .and_then(|value| retry::parse_retry_after(value, SystemTime::now())),

@@ -118,8 +118,9 @@ impl Entry {
             (Some(place), None) | (None, Some(place)) => place,
             (None, None) => "no upload is recorded here".to_owned(),
         };
+        let kind = self.wait_ns.map_or("", |_| " (explain)");
         format!(
-            "{}  {time}  {result:>7}  {}\n  {}\n  {place}\n",
+            "{}  {time}  {result:>7}  {}{kind}\n  {}\n  {place}\n",
             self.id, self.set_up, self.file
         )
     }

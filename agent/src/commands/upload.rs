@@ -9,7 +9,7 @@ use firstcall_report::diagnosis::{Diagnosis, Evidence, Finding, Peers, diagnose}
 use firstcall_report::{DeleteToken, Report, SecretKey, SignedReport, describe};
 
 use crate::cli::UploadArgs;
-use crate::client::{Client, Server};
+use crate::client::{Client, RequestError, Server};
 use crate::home::Home;
 use crate::{files, ui};
 
@@ -53,11 +53,17 @@ pub(super) fn run(
         (None, None) => bail!("nobody answered, so nothing was sent. --yes skips the question"),
     }
     let client = Client::new(&server)?;
+    let is_gone = |error: &anyhow::Error| {
+        matches!(
+            error.downcast_ref(),
+            Some(RequestError { is_gone: true, .. })
+        )
+    };
     let receipt = client.upload(signed).map_err(|error| match again {
-        Some(again) => anyhow!(
+        Some(again) if !is_gone(&error) => anyhow!(
             "the upload failed: {error:#}.\nThe report is still in its file. To try again:\n  {again}"
         ),
-        None => anyhow!("the upload failed: {error:#}"),
+        _ => anyhow!("the upload failed: {error:#}"),
     })?;
 
     let done = if receipt.repeat {
@@ -66,7 +72,8 @@ pub(super) fn run(
         "Uploaded"
     };
     let mut out = format!("\n{done}: {}\n", receipt.url);
-    if !receipt.counted {
+    // For a report from `explain`, the server's note says the same.
+    if !receipt.counted && signed.report().run.is_none() {
         out += "It is shown, but does not count in comparisons.\n";
     }
     let ranking = client.ranking(signed.id());

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use console::style;
 use firstcall_report::compare::{Comparison, Conclusion};
+use firstcall_report::diagnosis::{Evidence, diagnose};
 use firstcall_report::{Report, describe, text};
 
 use super::paragraph;
@@ -18,6 +19,9 @@ pub(crate) fn render(a: &Report, b: &Report, comparison: &Comparison) -> String 
             describe::set_up(report),
             report.measured_at
         );
+        if report.is_broken() {
+            out += &paragraph(&diagnose(Evidence::from(report)).sentence, 3);
+        }
     }
     let _ = writeln!(
         out,

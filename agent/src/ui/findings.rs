@@ -8,9 +8,9 @@ use firstcall_report::diagnosis::{Diagnosis, Finding, Status, Verdict, experimen
 
 use super::paragraph;
 
-/// A report's experiments, and then its diagnosis.
+/// The experiments that no finding quotes, and then the diagnosis.
 pub(crate) fn of(report: &Report, diagnosis: &Diagnosis) -> String {
-    experiments(report) + &render(diagnosis)
+    experiments(report, &diagnosis.findings) + &render(diagnosis)
 }
 
 pub(crate) fn verdict(diagnosis: &Diagnosis) -> String {
@@ -50,7 +50,10 @@ pub(crate) fn list(findings: &[Finding]) -> String {
         let _ = writeln!(out, "\n{}", style("Ruled out").bold());
     }
     for finding in cleared {
-        out += &paragraph(&format!("{}. {}", finding.cause.name, finding.evidence), 2);
+        out += &paragraph(
+            &format!("\"{}\": {}", finding.cause.name, finding.evidence),
+            2,
+        );
     }
     out
 }
@@ -71,14 +74,17 @@ fn lines(lines: &[String], indent: usize) -> String {
         .collect()
 }
 
-fn experiments(report: &Report) -> String {
-    if report.experiments.is_empty() {
-        return String::new();
+/// Whether a finding already says what an experiment showed.
+pub(crate) fn is_quoted(summary: &str, findings: &[Finding]) -> bool {
+    findings.iter().any(|f| f.evidence.contains(summary))
+}
+
+fn experiments(report: &Report, findings: &[Finding]) -> String {
+    let summaries = report.experiments.iter().map(summary);
+    let others = summaries.filter(|summary| !is_quoted(summary, findings));
+    let lines: String = others.map(|summary| paragraph(&summary, 2)).collect();
+    if lines.is_empty() {
+        return lines;
     }
-    let each = report
-        .experiments
-        .iter()
-        .map(|experiment| paragraph(&summary(experiment), 2));
-    let title = style("Experiments, each alternated with the unchanged machine").bold();
-    format!("\n{title}\n{}", each.collect::<String>())
+    format!("\n{}\n{lines}", style("Experiments").bold())
 }

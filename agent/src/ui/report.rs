@@ -102,7 +102,7 @@ fn remarks(series: &Measurement, summary: Summary) -> Vec<String> {
     if summary.outliers > usize::from(slow_first) {
         let outliers = text::count(summary.outliers, "sample");
         remarks.push(format!(
-            "{outliers} lay far from the rest. They are kept, and barely affect the median."
+            "{outliers} lay far from the rest, which barely affects the median."
         ));
     }
     if let Some(failure) = &series.failure {

@@ -78,7 +78,8 @@ fn it_rules_out_persistence_where_a_holder_saves_nothing() {
     let (ran, report) = machine
         .env("CUDA_DEVICE_MAX_CONNECTIONS", "1")
         .measure(&["doctor"]);
-    ran.ended(0).says("Ruled out The driver is not kept loaded");
+    ran.ended(0)
+        .says("Ruled out \"The driver is not kept loaded");
     assert_eq!(
         (faults(&report), diagnose(&report).remedy),
         (vec!["unexplained-delay"], None)

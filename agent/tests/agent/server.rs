@@ -187,10 +187,8 @@ fn only_the_owner_deletes_a_report_even_after_replacing_the_key() {
     owner.agent(&["delete", &id]).ended(0).says("Deleted");
     assert_eq!(server.get(&format!("/r/{id}")).0, 410);
     owner.agent(&["delete", &id]).ended(0).says("already");
-    owner
-        .agent(&["upload", "report.json", "--yes"])
-        .ended(1)
-        .says("410");
+    let again = owner.agent(&["upload", "report.json", "--yes"]);
+    assert!(!again.ended(1).says("410").stderr.contains("try again"));
 }
 
 #[test]

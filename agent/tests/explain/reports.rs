@@ -129,12 +129,16 @@ fn compare_names_the_row_that_changed() {
         .agent(&["show", "b.json"])
         .ended(0)
         .says("Python's imports are slow");
-    assert!(!machine.agent(&["list"]).ended(0).stdout.contains("failed"));
+    let listed = machine.agent(&["list"]);
+    assert!(!listed.ended(0).says("(explain)").stdout.contains("failed"));
     machine.measure(&["--quick"]);
     machine
         .agent(&["compare", "a.json", "report.json"])
         .ended(1)
         .says("only one of the reports");
+    explain_script(&machine, "--report c.json --until-first-kernel ");
+    let unlike = machine.agent(&["compare", "a.json", "c.json"]);
+    assert_eq!(unlike.ended(1).says("cannot be compared").stdout, "");
 }
 
 #[test]

@@ -284,9 +284,12 @@ fn faulty(cx: &Context, fault: &Finding) -> Answer {
     (Verdict::Faulty, title, observed + &tail)
 }
 
-/// The fraction of the stated wait that `fault` accounts for. `None` if its cost lies elsewhere.
+/// The fraction of the stated wait that `fault` accounts for. `None` if its cost lies elsewhere, or
+/// is too small to be called a reason for the wait.
 fn share_of_wait(cx: &Context, fault: &Finding) -> Option<f64> {
+    const SMALLEST: f64 = 0.05;
     let wait = cx.run.map_or(cx.wait(), Run::first_kernel)?;
     let time = fault.impact.time()?;
-    (fault.delays_start && time <= wait).then(|| time.as_f64() / wait.as_f64().max(1.0))
+    let share = time.as_f64() / wait.as_f64().max(1.0);
+    (fault.delays_start && (SMALLEST..=1.0).contains(&share)).then_some(share)
 }

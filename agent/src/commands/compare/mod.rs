@@ -55,16 +55,19 @@ fn pair(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
 }
 
 fn waits(a: &Run, b: &Run, json: bool) -> Result<ExitCode> {
+    let [a_end, b_end] = [a, b].map(|run| run.wait.until.phrase());
+    // A command that fails ends early, and its rows may show why.
+    if a_end != b_end && !b.failed() {
+        bail!("the waits cannot be compared: A is the wait {a_end}, and B the wait {b_end}");
+    }
     let difference = WaitComparison::between(&a.wait, &b.wait);
     match json {
         true => ui::print_json(&serde_json::to_vec(&difference)?)?,
         false => ui::print(&ui::account::difference(&difference))?,
     }
-    let [a_end, b_end] = [a, b].map(|run| run.wait.until.phrase());
     match difference.slower {
         true => Ok(ExitCode::from(CHECK_FAILED)),
         false if b.failed() => bail!("B's command failed"),
-        false if a_end != b_end => bail!("A is the wait {a_end}, and B the wait {b_end}"),
         false => Ok(ExitCode::SUCCESS),
     }
 }

@@ -107,7 +107,7 @@ impl<'a> Explanation<'a> {
         let jit = self.run.jit_experiment.as_ref().map(JitExperiment::summary);
         let all = self.experiments.iter().map(summary).chain(jit);
         let findings = &self.diagnosis.findings;
-        all.filter(|summary| !findings.iter().any(|f| f.evidence.contains(summary)))
+        all.filter(|summary| !crate::ui::findings::is_quoted(summary, findings))
             .collect()
     }
 }

@@ -90,7 +90,7 @@ pub(in crate::web) fn sentence(advice: &Advice<'_>, names: &Names) -> String {
             words::count(contributors, "contributor"),
         ),
         Reason::TooFew { contributors } => format!(
-            "Too few comparable reports to tell whether {driver} is good: {} measured it.",
+            "Too few comparable reports to tell whether {driver} is good: {} measured it, counting all cards.",
             words::count(contributors, "contributor"),
         ),
         Reason::NotMeasuredOnCard => format!(

@@ -146,3 +146,15 @@ fn a_cause_that_is_part_of_a_short_wait_is_given_as_its_reason() {
         );
     }
 }
+
+#[test]
+fn a_cause_that_costs_almost_nothing_is_not_given_as_the_reason() {
+    let scenario = healthy().starts_in(400, 10);
+    assert_eq!(
+        scenario
+            .env("CUDA_DEVICE_MAX_CONNECTIONS", "32")
+            .diagnosis()
+            .sentence,
+        "The first CUDA call takes 410 ms, but it seems that each context sets up many work queues."
+    );
+}
