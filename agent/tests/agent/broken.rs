@@ -150,7 +150,7 @@ fn a_wrong_kernel_result_is_a_failure_and_fails_a_comparison() {
     machine
         .agent(&["compare", "good.json", "report.json"])
         .ended(1)
-        .says("wrong result")
+        .says("the first launch fails")
         .says("CUDA does not start in B.");
 }
 

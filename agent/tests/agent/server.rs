@@ -274,7 +274,7 @@ fn explain_uploads_a_wait_whose_permalink_gives_the_same_verdict() {
     let upload = ["--upload", "--yes", "--server", &server.url];
     let command = ["--json", "-o", "summary.json", "sleep", "1.2"];
     let ran = machine.agent(&[&["explain"], &upload[..], &command].concat());
-    ran.ended(0).says("does not count in comparisons");
+    ran.ended(0).says("enters no comparison");
     let link = ran
         .stderr
         .lines()

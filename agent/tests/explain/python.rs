@@ -14,7 +14,7 @@ pub(super) static PYTHON: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// Every script starts with this. `start()` goes as far as a first kernel. `settle()` gives the
-/// sampler time to attach, which an unoptimised build does slowly.
+/// sampler time to attach on a busy machine.
 const PRELUDE: &str = "\
 import ctypes, os, sys, time
 cuda = ctypes.CDLL('libcuda.so.1')
