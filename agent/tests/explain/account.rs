@@ -113,8 +113,9 @@ fn a_sleeping_program_is_not_hidden_by_its_sleeping_neighbours() {
         format!("{} main.py & sleep 1.1; wait", *PYTHON),
     ] {
         let (_, summary) = explain_words(&machine, &["sh", "-c", &script]);
+        // If it were hidden, it would keep only the 0.1 s by which it outlasts its neighbour.
         assert!(
-            row(&summary, "idle", "main.py: nap") >= 1_200 - 2 * SAMPLING_ERROR,
+            row(&summary, "idle", "main.py: nap") >= 700,
             "{script}: {:#}",
             summary["account"]
         );
