@@ -96,8 +96,14 @@ impl Assessment {
         let advice = self
             .advice()
             .map(|advice| advice::sentence(&advice, &self.names))
-            // The report itself measured it, though it may not count or be analysed yet.
-            .map(|sentence| sentence.replacen("Nobody has", "Nobody else has", 1));
+            // This report measured it, and so may others that the analysis has not reached yet.
+            .map(|sentence| {
+                sentence.replacen(
+                    "Nobody has measured",
+                    "No other report has been analysed for",
+                    1,
+                )
+            });
         advice
             .into_iter()
             .chain(advice::improvement(&self.faster_releases()))

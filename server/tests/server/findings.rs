@@ -206,7 +206,8 @@ fn the_standing_is_whole_before_the_summaries_have_the_report() {
     let server = Server::start();
     let (alone, _) = standing(&server, &server.upload(&Machine::of(1)));
     assert!(
-        alone.contains("no peers") && alone.contains("Nobody else has measured 580.178.04"),
+        alone.contains("no peers")
+            && alone.contains("No other report has been analysed for 580.178.04"),
         "{alone}"
     );
     cases::slow_generation(&server);
