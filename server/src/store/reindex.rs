@@ -142,6 +142,8 @@ async fn step(connection: &mut PgConnection) -> Result<u64> {
         runs.push(run.to_string());
         seqs.push(row.seq);
         last = Some((signed.key(), row.seq));
+        // The recount runs in the same task. Without a turn, its wait for a connection could time out.
+        tokio::task::yield_now().await;
     }
     drop(reports);
     let Some((last_contributor, last_seq)) = last else {
