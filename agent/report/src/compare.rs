@@ -145,7 +145,7 @@ impl Comparison {
             (None, 0) => match with(Conclusion::Unknown).count() {
                 0 => format!("No difference beyond noise in {all}."),
                 unclear => format!(
-                    "No difference beyond noise in {all}, but one cannot be ruled out in {unclear}."
+                    "No difference beyond noise in {all}, but {unclear} of them had too much noise to tell."
                 ),
             },
             (None, _) => format!("B is faster in {faster} of {all}, and slower in none."),

@@ -109,12 +109,19 @@ pub(crate) struct Client {
 /// A failed attempt at a request. Only a transient one is retried.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
-pub(crate) struct RequestError {
+struct RequestError {
     cause: String,
-    /// Its owner has deleted the report, so the server will never take it again.
-    pub(crate) is_gone: bool,
+    is_gone: bool,
     transient: bool,
     retry_after: Option<Duration>,
+}
+
+/// Whether an upload failed because the report was deleted from the server. Trying again cannot help.
+pub(crate) fn is_gone(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(RequestError { is_gone: true, .. })
+    )
 }
 
 impl Client {

@@ -9,7 +9,7 @@ use firstcall_report::diagnosis::{Diagnosis, Evidence, Finding, Peers, diagnose}
 use firstcall_report::{DeleteToken, Report, SecretKey, SignedReport, describe};
 
 use crate::cli::UploadArgs;
-use crate::client::{Client, RequestError, Server};
+use crate::client::{self, Client, Server};
 use crate::home::Home;
 use crate::{files, ui};
 
@@ -53,14 +53,8 @@ pub(super) fn run(
         (None, None) => bail!("nobody answered, so nothing was sent. --yes skips the question"),
     }
     let client = Client::new(&server)?;
-    let is_gone = |error: &anyhow::Error| {
-        matches!(
-            error.downcast_ref(),
-            Some(RequestError { is_gone: true, .. })
-        )
-    };
     let receipt = client.upload(signed).map_err(|error| match again {
-        Some(again) if !is_gone(&error) => anyhow!(
+        Some(again) if !client::is_gone(&error) => anyhow!(
             "the upload failed: {error:#}.\nThe report is still in its file. To try again:\n  {again}"
         ),
         _ => anyhow!("the upload failed: {error:#}"),

@@ -113,7 +113,7 @@ fn a_sleeping_program_is_not_hidden_by_its_sleeping_neighbours() {
         format!("{} main.py & sleep 1.1; wait", *PYTHON),
     ] {
         let (_, summary) = explain_words(&machine, &["sh", "-c", &script]);
-        // If it were hidden, it would keep only the 0.1 s by which it outlasts its neighbour.
+        // If its neighbour got the time, `nap` would have 0.1 s at most.
         assert!(
             row(&summary, "idle", "main.py: nap") >= 700,
             "{script}: {:#}",

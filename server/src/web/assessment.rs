@@ -95,15 +95,7 @@ impl Assessment {
     pub(super) fn on_driver(&self) -> Vec<String> {
         let advice = self
             .advice()
-            .map(|advice| advice::sentence(&advice, &self.names))
-            // This report measured it, and so may others that the analysis has not reached yet.
-            .map(|sentence| {
-                sentence.replacen(
-                    "Nobody has measured",
-                    "No other report has been analysed for",
-                    1,
-                )
-            });
+            .map(|advice| advice::sentence_for_report(&advice, &self.names));
         advice
             .into_iter()
             .chain(advice::improvement(&self.faster_releases()))

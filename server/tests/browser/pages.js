@@ -64,8 +64,9 @@ function cutOff() {
     if (!ruler) return true;
     ruler.font = getComputedStyle(menu).font;
     const arrowAndPadding = 40;
-    // A report's choice ends with its card and driver, which may be of any length. Its id must show.
-    const [needed] = menu.selectedOptions[0].text.split(": ");
+    // In a menu of reports only the id must fit. The card and driver after it may be of any length.
+    const { text } = menu.selectedOptions[0];
+    const needed = menu.name === "report" ? text.split(": ")[0] : text;
     return ruler.measureText(needed).width > menu.clientWidth - arrowAndPadding;
   });
   return [...labels, ...menus.map((menu) => menu.selectedOptions[0])].map((element) => element.textContent ?? "");

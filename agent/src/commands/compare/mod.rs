@@ -56,7 +56,7 @@ fn pair(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
 
 fn waits(a: &Run, b: &Run, json: bool) -> Result<ExitCode> {
     let [a_end, b_end] = [a, b].map(|run| run.wait.until.phrase());
-    // A command that fails ends early, and its rows may show why.
+    // If B's command failed, that is why it ended differently, and the rows are still worth showing.
     if a_end != b_end && !b.failed() {
         bail!("the waits cannot be compared: A is the wait {a_end}, and B the wait {b_end}");
     }

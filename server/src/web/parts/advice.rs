@@ -43,6 +43,17 @@ pub(in crate::web) fn warning(advice: &Advice<'_>) -> Option<Tag> {
 
 /// What to do and why, and the nearest release that is known to be good.
 pub(in crate::web) fn sentence(advice: &Advice<'_>, names: &Names) -> String {
+    sentence_with(advice, names, "Nobody has measured")
+}
+
+/// The sentence to show beside a report on that driver. It cannot say that nobody has measured the
+/// driver: this report has, and newer ones may still be waiting for the analysis.
+pub(in crate::web) fn sentence_for_report(advice: &Advice<'_>, names: &Names) -> String {
+    sentence_with(advice, names, "No other report has been analysed for")
+}
+
+/// `unmeasured` starts the sentence about a driver without figures.
+fn sentence_with(advice: &Advice<'_>, names: &Names, unmeasured: &str) -> String {
     let driver = format!(
         "{} on {}",
         advice.driver,
@@ -94,9 +105,9 @@ pub(in crate::web) fn sentence(advice: &Advice<'_>, names: &Names) -> String {
             words::count(contributors, "contributor"),
         ),
         Reason::NotMeasuredOnCard => format!(
-            "Nobody has measured {driver} with this card. Other cards show no change for the worse."
+            "{unmeasured} {driver} with this card. Other cards show no change for the worse."
         ),
-        Reason::NotMeasured => format!("Nobody has measured {driver}."),
+        Reason::NotMeasured => format!("{unmeasured} {driver}."),
     };
     let good = advice
         .nearest_good
