@@ -1,16 +1,17 @@
 //! The folder that holds the key and the saved reports.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use etcetera::BaseStrategy;
 use firstcall_report::diagnosis::Peers;
 use firstcall_report::{ReportId, SecretKey, SignedReport};
+use tempfile::NamedTempFile;
 
 use crate::facts::env_path;
-use crate::files;
+use crate::output_file::{private_draft, replace};
 
 /// A private JWK that is used in place of the key file.
 pub(crate) const KEY_VARIABLE: &str = "FIRSTCALL_KEY";
@@ -52,25 +53,36 @@ impl Home {
             return Ok(key);
         }
         let key = new_key()?;
-        match self.write_secret(&self.key_file()?, key.to_jwk().as_bytes()) {
-            Ok(()) => Ok(key),
+        let file = self.key_file()?;
+        let stored = self.key_draft(&key).and_then(|draft| {
+            let stored = draft.persist_noclobber(&file);
+            stored.with_context(|| unwritable(&file))
+        });
+        match stored {
+            Ok(_) => Ok(key),
             Err(error) => self.existing_key()?.ok_or(error),
         }
     }
 
     /// Makes `key` the one in use. The old file is kept, since only it can delete its reports.
     pub(crate) fn replace_key(&self, key: &SecretKey) -> Result<Option<PathBuf>> {
-        let (file, mut kept) = (self.key_file()?, None);
+        // The new key is on the disk before the old one is touched.
+        let draft = self.key_draft(key)?;
+        let file = self.key_file()?;
+        let mut kept = None;
         if file.exists() {
             let name = |number: u32| file.with_file_name(format!("key.old-{number}.json"));
             let old = (1..u32::MAX)
                 .map(name)
                 .find(|old| !old.exists())
                 .context("too many old keys")?;
-            fs::rename(&file, &old).with_context(|| format!("cannot move {}", file.display()))?;
+            // With a link, there is a key at every instant. Not every file system has them.
+            fs::hard_link(&file, &old)
+                .or_else(|_| fs::rename(&file, &old))
+                .with_context(|| format!("cannot move {}", file.display()))?;
             kept = Some(old);
         }
-        self.write_secret(&file, key.to_jwk().as_bytes())?;
+        draft.persist(&file).with_context(|| unwritable(&file))?;
         Ok(kept)
     }
 
@@ -87,12 +99,14 @@ impl Home {
     /// Fails where [`Self::save`] would.
     pub(crate) fn check_writable(&self) -> Result<()> {
         let folder = self.folder("reports")?;
-        tempfile::tempfile_in(&folder).map(drop).with_context(|| {
-            format!(
-                "cannot write in {}; set FIRSTCALL_HOME to a writable folder",
-                folder.display()
-            )
-        })
+        private_draft(&folder.join("report"), b"\n")
+            .map(drop)
+            .with_context(|| {
+                format!(
+                    "cannot write in {}; set FIRSTCALL_HOME to a writable folder",
+                    folder.display()
+                )
+            })
     }
 
     pub(crate) fn save(&self, signed: &SignedReport) -> Result<PathBuf> {
@@ -100,7 +114,7 @@ impl Home {
         let file = self
             .folder("reports")?
             .join(format!("{time}-{}.json", signed.id()));
-        files::write_report(&file, signed).map(|()| file)
+        write(&file, (signed.to_json() + "\n").as_bytes()).map(|()| file)
     }
 
     /// Oldest first.
@@ -110,10 +124,8 @@ impl Home {
 
     /// Notes where a report was uploaded, so that `list` and `delete` know.
     pub(crate) fn record_upload(&self, signed: &SignedReport, server: &str) -> Result<()> {
-        Ok(fs::write(
-            self.folder("uploads")?.join(signed.id().to_string()),
-            server,
-        )?)
+        let file = self.folder("uploads")?.join(signed.id().to_string());
+        write(&file, server.as_bytes())
     }
 
     pub(crate) fn uploaded_to(&self, id: ReportId) -> Option<String> {
@@ -123,7 +135,7 @@ impl Home {
     /// Keeps what the server knew at the upload, so that `show` gives the permalink's verdict.
     pub(crate) fn save_peers(&self, id: ReportId, peers: &Peers) -> Result<()> {
         let file = self.folder("peers")?.join(id.to_string());
-        Ok(fs::write(file, serde_json::to_vec(peers)?)?)
+        write(&file, &serde_json::to_vec(peers)?)
     }
 
     pub(crate) fn saved_peers(&self, id: ReportId) -> Option<Peers> {
@@ -172,25 +184,23 @@ impl Home {
         Ok(folder)
     }
 
-    /// Writes `file` atomically and readable only by its owner. Fails if it exists.
-    fn write_secret(&self, file: &Path, secret: &[u8]) -> Result<()> {
-        let folder = self.folder("")?;
-        let write = || -> std::io::Result<()> {
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            draft.write_all(secret)?;
-            draft.as_file().sync_all()?;
-            draft
-                .persist_noclobber(file)
-                .map(drop)
-                .map_err(|error| error.error)
-        };
-        write().with_context(|| {
-            format!(
-                "cannot write {}; set FIRSTCALL_HOME to a writable folder",
-                file.display()
-            )
-        })
+    fn key_draft(&self, key: &SecretKey) -> Result<NamedTempFile> {
+        self.folder("")?;
+        let file = self.key_file()?;
+        private_draft(&file, key.to_jwk().as_bytes()).with_context(|| unwritable(&file))
     }
+}
+
+/// Writes a file whose name the agent has chosen.
+fn write(file: &Path, bytes: &[u8]) -> Result<()> {
+    replace(file, bytes).with_context(|| unwritable(file))
+}
+
+fn unwritable(file: &Path) -> String {
+    format!(
+        "cannot write {}; set FIRSTCALL_HOME to a writable folder",
+        file.display()
+    )
 }
 
 /// `$XDG_DATA_HOME` or `~/.local/share`, and on Windows `%LOCALAPPDATA%`.

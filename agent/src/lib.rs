@@ -13,6 +13,7 @@ mod facts;
 mod files;
 mod home;
 mod os;
+mod output_file;
 mod probes;
 mod protocol;
 mod safety;

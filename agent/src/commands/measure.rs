@@ -7,9 +7,9 @@ use firstcall_report::Profile;
 
 use super::reporter::Reporter;
 use crate::cli::{Doctor, Run};
+use crate::doctor;
 use crate::session::Session;
 use crate::survey::{self, Devices, Survey};
-use crate::{doctor, files};
 
 pub(super) fn run(args: &Run) -> Result<ExitCode> {
     let reporter = Reporter::prepare(&args.delivery)?;
@@ -37,19 +37,20 @@ pub(super) fn run(args: &Run) -> Result<ExitCode> {
         survey::probes_for(profile, &args.only),
         survey.devices.len() > 1,
     );
+    let output_for = |device: &u32| match &reporter.output {
+        Some(file) if several => file.for_gpu(*device).map(Some),
+        output => Ok(output.clone()),
+    };
+    let outputs: Vec<_> = survey
+        .devices
+        .iter()
+        .map(output_for)
+        .collect::<Result<_>>()?;
     let mut saved = Vec::new();
     // Each is saved at once, so that trouble with a later GPU does not lose it.
-    for device in survey.devices.clone() {
+    for (device, output) in survey.devices.clone().into_iter().zip(outputs) {
         let measured = survey.measure(device, profile, &probes)?;
-        let output = args.delivery.output.as_ref();
-        let output = output.map(|file| {
-            if several {
-                files::numbered(file, device)
-            } else {
-                file.clone()
-            }
-        });
-        let one = reporter.save(measured, output)?;
+        let one = reporter.save(measured, output.as_ref())?;
         if let Some(file) = one.file.as_ref().ok().filter(|_| several) {
             session
                 .progress
@@ -64,6 +65,6 @@ pub(super) fn run(args: &Run) -> Result<ExitCode> {
 pub(super) fn doctor(args: &Doctor) -> Result<ExitCode> {
     let reporter = Reporter::prepare(&args.delivery)?;
     let measured = doctor::examine(args.device, &args.probing)?;
-    let saved = reporter.save(measured, args.delivery.output.clone())?;
+    let saved = reporter.save(measured, reporter.output.as_ref())?;
     reporter.deliver_all(vec![saved], &args.delivery)
 }

@@ -12,8 +12,9 @@ use super::upload;
 use crate::cli::OutputArgs;
 use crate::client::Server;
 use crate::home::{self, Home};
+use crate::output_file::{OutputFile, REPORT};
 use crate::survey::Measured;
-use crate::{files, ui};
+use crate::ui;
 
 /// A report, and the file that it went to. One that could not be written is still shown.
 pub(super) struct Saved {
@@ -27,13 +28,18 @@ pub(crate) struct Reporter {
     key: SecretKey,
     /// The key could not be stored, and is lost when this process ends.
     ephemeral_key: bool,
+    /// Where the user wants the report, besides the home folder.
+    pub(crate) output: Option<OutputFile>,
 }
 
 impl Reporter {
     /// Checks that a report can be saved and sent, before any time is spent on measuring.
     pub(crate) fn prepare(delivery: &OutputArgs) -> Result<Self> {
-        let (home, output) = (Home::find(), delivery.output.as_deref());
-        output.map_or(Ok(()), files::check_output)?;
+        let home = Home::find();
+        let output = delivery.output.as_deref();
+        let output = output
+            .map(|file| OutputFile::open(file, REPORT))
+            .transpose()?;
         if delivery.upload {
             Server::chosen(delivery.to.server.clone())?;
         }
@@ -49,17 +55,18 @@ impl Reporter {
                 (home::new_key()?, true)
             }
         };
-        if let Err(error) = home.check_writable() {
-            files::check_writable(output.ok_or_else(|| needs_output(error))?)?;
+        if output.is_none() {
+            home.check_writable().map_err(needs_output)?;
         }
         Ok(Self {
             home,
             key,
             ephemeral_key,
+            output,
         })
     }
 
-    pub(super) fn save(&self, measured: Measured, output: Option<PathBuf>) -> Result<Saved> {
+    pub(super) fn save(&self, measured: Measured, output: Option<&OutputFile>) -> Result<Saved> {
         let Measured { report, local, .. } = measured;
         self.sign_and_save(&report, local, output)
     }
@@ -72,7 +79,7 @@ impl Reporter {
         shown: &Diagnosis,
         delivery: &OutputArgs,
     ) -> Result<()> {
-        let saved = self.sign_and_save(report, Local::default(), delivery.output.clone())?;
+        let saved = self.sign_and_save(report, Local::default(), self.output.as_ref())?;
         self.publish(&saved, delivery, Some(shown), ui::print_stderr)
     }
 
@@ -80,11 +87,14 @@ impl Reporter {
         &self,
         report: &Report,
         local: Local,
-        output: Option<PathBuf>,
+        output: Option<&OutputFile>,
     ) -> Result<Saved> {
         let signed = SignedReport::sign(report, &self.key).context("cannot sign the report")?;
         let kept = self.home.save(&signed);
-        let asked = output.map(|file| files::write_report(&file, &signed).map(|()| file));
+        let asked = output.map(|file| {
+            file.write(&(signed.to_json() + "\n"))?;
+            anyhow::Ok(file.path().to_owned())
+        });
         let file = match (asked, kept) {
             (Some(Err(error)), Ok(kept)) => Err(anyhow!(
                 "{error:#}. The report is safe in {}",

@@ -9,12 +9,12 @@ mod experiments;
 mod linux;
 mod machine;
 mod output;
-mod output_file;
 mod run;
 mod spawn_error;
 #[cfg(windows)]
 mod windows;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -29,35 +29,23 @@ use windows as platform;
 
 use crate::cli::OutputArgs;
 use crate::commands::{CHECK_FAILED, Reporter};
+use crate::output_file::OutputFile;
 use crate::usage::UsageError;
-use crate::{facts, files, ui};
+use crate::{facts, ui};
 use experiments::Experiments;
 use machine::Facts;
 use output::Explanation;
-use output_file::OutputFile;
 use run::Runner;
 use spawn_error::SpawnError;
 
 pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
     // Open the output files first, so that a bad path fails before a long run and not after it.
-    let summary_file = args.output.as_deref().map(OutputFile::open).transpose()?;
-    let trace_file = args.trace.as_deref().map(OutputFile::open).transpose()?;
-    if let (Some(summary), Some(trace)) = (&summary_file, &trace_file)
-        && summary.identity() == trace.identity()
-    {
-        bail!(UsageError("--output and --trace name the same file".into()));
-    }
-    let report_file = args
-        .report
-        .as_ref()
-        .and_then(|path| path.canonicalize().ok());
-    let mut others = summary_file.iter().chain(&trace_file);
-    if others.any(|other| Some(other.identity()) == report_file) {
-        bail!(UsageError("--report needs a file of its own".into()));
-    }
-    args.report
-        .as_deref()
-        .map_or(Ok(()), files::refuse_other_content)?;
+    let open = |path: &Option<PathBuf>, content| {
+        let file = path.as_ref().map(|path| OutputFile::open(path, content));
+        file.transpose()
+    };
+    let summary_file = open(&args.output, output::SUMMARY)?;
+    let trace_file = open(&args.trace, output::TRACE)?;
     let delivery = OutputArgs {
         output: args.report.clone(),
         json: false,
@@ -68,6 +56,12 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
     let reporter = wants_report
         .then(|| Reporter::prepare(&delivery))
         .transpose()?;
+    let report_file = reporter.as_ref().and_then(|to| to.output.as_ref());
+    refuse_shared_file(&[
+        ("--output", summary_file.as_ref()),
+        ("--trace", trace_file.as_ref()),
+        ("--report", report_file),
+    ])?;
     let runner = Runner::new(&args.command, args.goal())?;
     // This must follow `Runner::new`, which blocks signals, so that the threads started here cannot
     // receive one.
@@ -151,4 +145,17 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
         true => ExitCode::from(CHECK_FAILED),
         false => platform::end_as(ending),
     })
+}
+
+fn refuse_shared_file(options: &[(&str, Option<&OutputFile>)]) -> Result<()> {
+    for (place, (first, a)) in options.iter().enumerate() {
+        for (second, b) in &options[place + 1..] {
+            if a.zip(*b).is_some_and(|(a, b)| a.is_same_file(b)) {
+                bail!(UsageError(format!(
+                    "{first} and {second} name the same file"
+                )));
+            }
+        }
+    }
+    Ok(())
 }

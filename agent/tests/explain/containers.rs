@@ -7,17 +7,7 @@ const PROCS: [&[&str]; 2] = [&["--mount-proc"], &[]];
 
 /// Runs `script` as the first process of a new namespace. The agent is its `$0`.
 fn contained(machine: &Machine, proc: &[&str], script: &str) -> RunResult {
-    let mut unshare = machine.program("unshare");
-    if !rustix::process::geteuid().is_root() {
-        unshare.arg("--map-root-user");
-    }
-    unshare.args(["--pid", "--fork"]).args(proc).args([
-        "sh",
-        "-c",
-        script,
-        env!("CARGO_BIN_EXE_firstcall"),
-    ]);
-    unshare.output().unwrap().into()
+    machine.unshared(&[&["--pid", "--fork"], proc].concat(), script)
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod ending;
 mod experiments;
 mod findings;
 mod formats;
+mod output_files;
 mod passing_through;
 mod python;
 mod reports;

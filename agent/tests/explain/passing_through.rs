@@ -124,7 +124,8 @@ fn killing_the_agent_kills_the_command() {
 #[test]
 fn a_command_that_cannot_start_gives_a_shells_status_and_spoils_no_file() {
     let machine = Machine::new();
-    std::fs::write(machine.path("old"), "kept").unwrap();
+    machine.agent(&["explain", "-o", "old", "true"]).ended(0);
+    let old = std::fs::read(machine.path("old")).unwrap();
     let flags = ["explain", "-o", "old", "--trace", "new"];
     machine
         .agent(&[&flags[..], &["absent"]].concat())
@@ -134,10 +135,7 @@ fn a_command_that_cannot_start_gives_a_shells_status_and_spoils_no_file() {
         .agent(&[&flags[..], &["./old"]].concat())
         .ended(126)
         .says("Permission denied");
-    assert_eq!(
-        std::fs::read_to_string(machine.path("old")).unwrap(),
-        "kept"
-    );
+    assert_eq!(std::fs::read(machine.path("old")).unwrap(), old);
     assert!(!machine.path("new").exists());
 }
 

@@ -149,6 +149,16 @@ impl Machine {
         self.command(args).output().unwrap().into()
     }
 
+    /// Runs `script` as root of new namespaces, which `flags` name. The agent is its `$0`.
+    pub(crate) fn unshared(&self, flags: &[&str], script: &str) -> RunResult {
+        let mut unshare = self.program("unshare");
+        if !rustix::process::geteuid().is_root() {
+            unshare.arg("--map-root-user");
+        }
+        let shell = ["sh", "-c", script, env!("CARGO_BIN_EXE_firstcall")];
+        unshare.args(flags).args(shell).output().unwrap().into()
+    }
+
     /// Runs with `input` on standard input.
     pub(crate) fn answering(&self, input: &[u8], args: &[&str]) -> RunResult {
         fs::write(self.path("input"), input).unwrap();

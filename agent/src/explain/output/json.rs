@@ -1,9 +1,15 @@
 //! `--json`, in format 1. docs/explain.md describes it, and programs rely on every field.
 
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
 use firstcall_report::Experiment;
 use firstcall_report::diagnosis::Finding;
 use firstcall_report::diagnosis::experiments::summary;
 use firstcall_report::trace::{Step, Timeline};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::Explanation;
@@ -41,6 +47,16 @@ pub(in crate::explain) fn json(explanation: &Explanation) -> String {
         "notes": explanation.notes,
     });
     crate::ui::safe_json(summary.to_string().as_bytes())
+}
+
+/// Whether `file` holds what [`json`] writes.
+pub(super) fn is_in(file: &Path) -> bool {
+    let Ok(file) = File::open(file) else {
+        return false;
+    };
+    let fields = serde_json::from_reader::<_, BTreeMap<String, IgnoredAny>>(BufReader::new(file));
+    let ours = ["format", "agent", "outcome", "first_kernel_ns"];
+    fields.is_ok_and(|fields| ours.iter().all(|name| fields.contains_key(*name)))
 }
 
 /// Format 1 has a closed list of steps, so allocations stay a part of the time between calls.

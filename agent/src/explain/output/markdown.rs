@@ -7,10 +7,12 @@ use firstcall_report::trace::{Timeline, Wait};
 use super::{Explanation, command_line, table};
 use crate::ui::account::{ROWS, STALLS};
 
+pub(super) const TITLE: &str = "### CUDA start-up, from firstcall";
+
 pub(in crate::explain) fn markdown(explanation: &Explanation) -> String {
     // An indented block, which nothing in the command can close.
     let mut out = format!(
-        "### CUDA start-up, from firstcall {}\n\n    {}\n\n**{}** {}\n",
+        "{TITLE} {}\n\n    {}\n\n**{}** {}\n",
         env!("CARGO_PKG_VERSION"),
         command_line(&explanation.command),
         literal(&explanation.diagnosis.sentence),

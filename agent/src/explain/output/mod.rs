@@ -14,10 +14,21 @@ use firstcall_report::{Experiment, Nanos};
 
 pub(super) use json::json;
 pub(super) use markdown::markdown;
-pub(super) use perfetto::perfetto;
+pub(super) use perfetto::{TRACE, perfetto};
 pub(super) use text::text;
 
+use crate::output_file::{Content, starts_with};
 use crate::ui;
+
+/// A summary in any of the three formats.
+pub(super) const SUMMARY: Content = Content {
+    name: "a summary of `firstcall explain`",
+    is_in: |file| {
+        starts_with(file, &format!("\n{}", text::TITLE))
+            || starts_with(file, markdown::TITLE)
+            || json::is_in(file)
+    },
+};
 
 /// The number of processes that get a table. The rest are only counted.
 const TABLES: usize = 3;

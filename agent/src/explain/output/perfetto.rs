@@ -4,6 +4,14 @@ use firstcall_report::Nanos;
 use firstcall_report::trace::Run;
 use serde::Serialize;
 
+use crate::output_file::{Content, starts_with};
+
+/// Another profiler's trace has the same format, but not our first event.
+pub(in crate::explain) const TRACE: Content = Content {
+    name: "a trace of `firstcall explain`",
+    is_in: |file| starts_with(file, &opening()),
+};
+
 /// The row for the command as a whole. No process has this number, which is Linux's bound on them.
 const COMMAND: u32 = 1 << 22;
 
@@ -17,7 +25,7 @@ pub(in crate::explain) fn perfetto(run: &Run) -> String {
         ("To the first kernel", run.first_kernel()),
         ("Before the first CUDA call", run.first_call()),
     ];
-    let mut events = vec![naming(COMMAND, "firstcall explain")];
+    let mut events = vec![opening()];
     for (name, time) in stages {
         events.extend(time.map(|time| span(name, [COMMAND; 2], [Nanos(0), time], "{}")));
     }
@@ -58,8 +66,14 @@ pub(in crate::explain) fn perfetto(run: &Run) -> String {
             events.push(span(&call.function, place, times, &json(call)));
         }
     }
-    let file = format!("{{\"traceEvents\":[\n{}\n]}}", events.join(",\n"));
+    let file = events.join(",\n") + "\n]}";
     crate::ui::safe_json(file.as_bytes())
+}
+
+/// The start of the file, with its first event.
+fn opening() -> String {
+    let first = naming(COMMAND, "firstcall explain");
+    format!("{{\"traceEvents\":[\n{first}")
 }
 
 fn span(name: &str, [pid, tid]: [u32; 2], times: [Nanos; 2], args: &str) -> String {

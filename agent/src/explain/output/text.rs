@@ -7,9 +7,11 @@ use firstcall_report::trace::Timeline;
 use super::{Explanation, command_line, table};
 use crate::ui::{self, paragraph};
 
+pub(super) const TITLE: &str = "firstcall explain:";
+
 pub(in crate::explain) fn text(explanation: &Explanation) -> String {
     let title = format!(
-        "firstcall explain: {}",
+        "{TITLE} {}",
         excerpt(&command_line(&explanation.command), 72)
     );
     let mut out = format!("\n{}\n", style(title).dim());
