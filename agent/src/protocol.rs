@@ -9,6 +9,8 @@ use firstcall_report::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::session::Contention;
+
 /// The first argument of a child. It is no public command.
 pub(crate) const CHILD_FLAG: &str = "--internal-child";
 /// Marks our lines, since a driver or a preloaded library may print too.
@@ -35,6 +37,8 @@ pub(crate) enum Event {
     /// The UUID of each device, in CUDA's order.
     Devices(Vec<Option<String>>),
     Nvml(NvmlFacts),
+    /// How long the child waited for a CPU, in all its life.
+    Contention(Contention),
     /// Waiting for a line from the parent.
     Ready,
     Failed(ProbeError),

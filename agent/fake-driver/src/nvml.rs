@@ -1,8 +1,9 @@
 //! NVML. Like an older driver's, it has the process queries only under their first names.
 
 use std::ffi::{c_char, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::playback::SCRIPT;
+use crate::playback::{SCRIPT, starts};
 use crate::{Gpu, exports, write_text};
 
 const NOT_SUPPORTED: i32 = 3;
@@ -17,6 +18,15 @@ fn listed(count: *mut u32, processes: u32) -> Result<(), i32> {
 
 fn unless_mig(gpu: Handle) -> Result<Handle, i32> {
     if gpu.mig { Err(NOT_SUPPORTED) } else { Ok(gpu) }
+}
+
+fn utilization(gpu: Handle) -> u32 {
+    static READ_BEFORE: AtomicBool = AtomicBool::new(false);
+    let is_first = !READ_BEFORE.swap(true, Ordering::Relaxed);
+    if gpu.idle_at_first_reading && is_first || starts() < gpu.idle_until_starts {
+        return 0;
+    }
+    gpu.utilization
 }
 
 exports! {
@@ -47,7 +57,7 @@ exports! {
     }
     fn nvmlDeviceGetPersistenceMode(gpu: Handle, mode: *mut i32) { *mode = gpu.persistence.into() }
     fn nvmlDeviceGetComputeMode(gpu: Handle, mode: *mut i32) { *mode = gpu.compute_mode }
-    fn nvmlDeviceGetUtilizationRates(gpu: Handle, rates: *mut [u32; 2]) { *rates = [unless_mig(gpu)?.utilization, 0] }
+    fn nvmlDeviceGetUtilizationRates(gpu: Handle, rates: *mut [u32; 2]) { *rates = [utilization(unless_mig(gpu)?), 0] }
     fn nvmlDeviceGetMigMode(gpu: Handle, current: *mut u32, _pending: *mut u32) { *current = gpu.mig.into() }
     fn nvmlDeviceGetMaxMigDeviceCount(_gpu: Handle, count: *mut u32) { *count = 7 }
     fn nvmlDeviceGetMigDeviceHandleByIndex(gpu: Handle, index: u32, instance: *mut Handle) {

@@ -81,16 +81,21 @@ fn init_state() -> InitState {
     if let Some(file) = &hold {
         let _ = file.unlock().and_then(|()| file.lock_shared());
     }
+    InitState {
+        process: std::process::id(),
+        held,
+        earlier_starts: starts(),
+        _hold: hold,
+    }
+}
+
+/// How many processes have called `cuInit` so far.
+pub(crate) fn starts() -> usize {
     let calls = SCRIPT
         .state
         .as_ref()
         .and_then(|state| std::fs::read_to_string(state.join("calls")).ok());
-    InitState {
-        process: std::process::id(),
-        held,
-        earlier_starts: calls.unwrap_or_default().matches("cuInit").count(),
-        _hold: hold,
-    }
+    calls.unwrap_or_default().matches("cuInit").count()
 }
 
 fn shared(name: &str) -> Option<File> {

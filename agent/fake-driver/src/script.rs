@@ -38,6 +38,10 @@ pub struct Gpu {
     pub virtualization: i32,
     pub driver_model: Option<i32>,
     pub utilization: u32,
+    /// NVML shows no load until this many processes have called `cuInit`.
+    pub idle_until_starts: usize,
+    /// NVML shows no load in each process's first reading, as between two steps of a job.
+    pub idle_at_first_reading: bool,
     pub processes: u32,
     pub mps_clients: u32,
     /// With MIG on, NVML gives neither load nor memory.
@@ -124,6 +128,8 @@ impl Default for Gpu {
             virtualization: 0,
             driver_model: None,
             utilization: 0,
+            idle_until_starts: 0,
+            idle_at_first_reading: false,
             processes: 0,
             mps_clients: 0,
             mig: false,

@@ -7,7 +7,7 @@
 use serde::Serialize;
 
 use crate::catalogue::{self, Metric, Section};
-use crate::{Measurement, Nanos, Params, Report, describe, stats, text};
+use crate::{Measurement, Nanos, Params, Report, describe, stats, text, validity};
 
 /// Half an interval's width, in standard errors. A default run has some 40 series, and at this
 /// width (99.9% each) two runs of an unchanged machine seldom differ in any of them.
@@ -28,6 +28,9 @@ pub struct Comparison {
     /// Whether CUDA failed to start, in each report.
     pub a_is_broken: bool,
     pub b_is_broken: bool,
+    /// Why each run does not count, if it does not. Then no row has a verdict.
+    pub a_not_counted: Option<&'static str>,
+    pub b_not_counted: Option<&'static str>,
 }
 
 #[derive(Debug, Serialize)]
@@ -102,7 +105,15 @@ pub fn reports(a: &Report, b: &Report) -> Comparison {
             }
         }
     }
+    let [a_not_counted, b_not_counted] = [a, b].map(validity::why_not_counted);
+    if a_not_counted.is_some() || b_not_counted.is_some() {
+        for row in &mut rows {
+            row.verdict = Conclusion::Unknown;
+        }
+    }
     Comparison {
+        a_not_counted,
+        b_not_counted,
         a_is_broken: a.is_broken(),
         b_is_broken: b.is_broken(),
         differences: differences(a, b),
@@ -129,7 +140,17 @@ impl Comparison {
         }
     }
 
+    pub fn both_count(&self) -> bool {
+        self.a_not_counted.is_none() && self.b_not_counted.is_none()
+    }
+
     fn timings(&self) -> String {
+        match (self.a_not_counted, self.b_not_counted) {
+            (Some(why), None) => return format!("Run A does not count. {why}"),
+            (None, Some(why)) => return format!("Run B does not count. {why}"),
+            (Some(_), Some(why)) => return format!("Neither run counts. {why}"),
+            (None, None) => {}
+        }
         let with = |verdict| self.rows.iter().filter(move |row| row.verdict == verdict);
         let (slower, faster) = (
             with(Conclusion::Slower).count(),

@@ -2,7 +2,7 @@
 
 use crate::{
     ComputeMode, DeviceFiles, Failure, GpuState, GpuVirtualization, LibcudaKind, ModuleLoading,
-    Report, catalogue, cuda_error, nvml_error, settings,
+    Report, catalogue, cuda_error, nvml_error, settings, validity,
 };
 
 /// Such as "NVIDIA H200, driver 580.178.04, Ubuntu 24.04".
@@ -44,6 +44,7 @@ pub fn conditions(report: &Report) -> Vec<String> {
             .and_then(|driver| Some(driver.model?.label().to_owned())),
         when(state.held, "GPU held by another process"),
         when(state.busy, "GPU busy with another job"),
+        when(cpus_busy(report), "CPUs busy with other work"),
         when(state.mps, "MPS"),
         when(state.confidential_computing, "confidential computing"),
         when(
@@ -217,6 +218,7 @@ fn state(report: &Report) -> Facts {
         ("GPUs visible", shown(state.visible_gpu_count)),
         ("GPU already held", yes_no(state.held)),
         ("GPU busy", yes_no(state.busy)),
+        ("CPUs busy", yes_no(cpus_busy(report))),
         ("Compute mode", shown(mode)),
         ("MPS", shown(state.mps.map(on_off))),
         (
@@ -226,6 +228,14 @@ fn state(report: &Report) -> Facts {
         ("Module loading", shown(loading)),
         ("CUDA settings", set),
     ]
+}
+
+/// `None` for a report that shows no starvation, but whose run was not watched for it throughout.
+fn cpus_busy(report: &Report) -> Option<bool> {
+    let state = &report.conditions;
+    let watched = state.cpu_wait_percent.is_some() || state.cpu_load_percent.is_some();
+    let starved = validity::starvation(report).is_some();
+    (starved || watched).then_some(starved)
 }
 
 /// Facts that are shown only when they are abnormal.

@@ -19,8 +19,8 @@ use firstcall_report::catalogue::Metric;
 use firstcall_report::{Measurement, Nanos};
 use serde::de::DeserializeOwned;
 
-use crate::os;
 use crate::protocol::{EVENT_PREFIX, Event, Job, ProbeError};
+use crate::{facts, os};
 
 /// Something that a child process can be started to do.
 pub(crate) struct Role {
@@ -49,6 +49,9 @@ pub(crate) fn main(job: &str, probe_roles: impl Iterator<Item = &'static Role>) 
         pending: Vec::new(),
     };
     let last = (role.body)(&mut child).map_or_else(Event::Failed, |()| Event::Done);
+    if let Some(contention) = facts::cpu_contention() {
+        child.send(&Event::Contention(contention));
+    }
     child.send(&last);
     child.flush();
     ExitCode::SUCCESS

@@ -33,7 +33,7 @@ const PROTECTED_PCIE: c_uint = 1;
 const FABRIC_NOT_SUPPORTED: u8 = 0;
 const FABRIC_COMPLETED: u8 = 3;
 /// Utilisation covers up to the last second, so it can still show a process that has ended.
-const UTILISATION_PERIOD: Duration = Duration::from_millis(1100);
+pub(crate) const UTILISATION_PERIOD: Duration = Duration::from_millis(1100);
 
 type Handle = *mut c_void;
 

@@ -6,7 +6,7 @@ mod sampler;
 use anyhow::Result;
 use firstcall_report::catalogue::{BLAS_CREATE, FIRST_CALL, Metric};
 use firstcall_report::diagnosis::{Evidence, PlannedExperiment, experiments, plan};
-use firstcall_report::{Change, GpuState, Profile};
+use firstcall_report::{Change, GpuState, Profile, Report};
 
 use crate::cli::ProbeArgs;
 use crate::experiment::{self, USUAL_PAIRS};
@@ -43,30 +43,37 @@ pub(crate) fn examine(device: u32, probing: &ProbeArgs) -> Result<Measured> {
         ));
     }
 
-    let run = |label: &str, done: usize, changes: &[Change], metric: &'static Metric| {
+    let run = |report: &mut Report,
+               label: &str,
+               done: usize,
+               changes: &[Change],
+               metric: &'static Metric| {
         session.progress.stage(label, done, planned.len() + 1);
         let mut samples = 0;
-        experiment::run(changes, metric.id, |changes| {
+        session.load.begin_stage();
+        let experiment = experiment::run(changes, metric.id, |changes| {
             session.progress.part(samples / 2, USUAL_PAIRS);
             samples += 1;
             sampler.sample(metric, changes)
-        })
+        })?;
+        session.load.end_stage(&mut report.conditions);
+        report.experiments.push(experiment);
+        anyhow::Ok(())
     };
     let report = &mut measured.report;
     report.profile = Some(Profile::Doctor);
     for (done, next) in planned.iter().enumerate() {
         let label = format!("Experiment {} of {}", done + 1, planned.len());
         let changes = std::slice::from_ref(&next.change);
-        report
-            .experiments
-            .push(run(&label, done, changes, next.metric)?);
+        run(report, &label, done, changes, next.metric)?;
     }
     let changes = experiments::helpful_changes(report);
     if changes.len() > 1 {
         let label = "Trying all that helped together";
-        report
-            .experiments
-            .push(run(label, planned.len(), &changes, &FIRST_CALL)?);
+        run(report, label, planned.len(), &changes, &FIRST_CALL)?;
+    }
+    if report.median(&FIRST_CALL).is_some() {
+        survey.look_for_new_job(&mut measured, device)?;
     }
     Ok(measured)
 }

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use firstcall_report::{GpuState, Host, JitCache, Nanos, System, settings};
 
+use crate::session::Contention;
 pub(crate) use libraries::{Libraries, cuda_release, folder_with};
 #[cfg(unix)]
 use linux as platform;
@@ -94,10 +95,16 @@ pub(crate) fn system_path(path: &str) -> PathBuf {
     path.into()
 }
 
-/// How long this process's main thread has been runnable but waiting for a CPU. Only Linux reports it.
-pub(crate) fn cpu_wait() -> Option<Nanos> {
+/// How long this process's main thread has wanted a CPU, and how long of that it waited for one.
+/// Only Linux reports it.
+pub(crate) fn cpu_contention() -> Option<Contention> {
     let counts = std::fs::read_to_string(system_path("/proc/self/schedstat")).ok()?;
-    counts.split(' ').nth(1)?.parse().ok().map(Nanos)
+    let mut counts = counts.split(' ').map(|count| count.parse::<u64>().ok());
+    let (ran, waited) = (counts.next()??, counts.next()??);
+    Some(Contention {
+        contended: Nanos(waited),
+        total: Nanos(ran + waited),
+    })
 }
 
 /// The user's own JIT cache.

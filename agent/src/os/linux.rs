@@ -8,6 +8,8 @@ use firstcall_report::Nanos;
 use rustix::process::{Resource, Rlimit};
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::session::Contention;
+
 /// Starts a child in a group of its own, so that Ctrl-C reaches only the parent and is not
 /// mistaken for a crash. Call it from the main thread: the child dies with the thread that made it.
 pub(crate) fn spawn(command: &mut Command) -> std::io::Result<Child> {
@@ -37,6 +39,11 @@ pub(crate) fn crash(status: ExitStatus) -> Option<(i64, String)> {
 pub(crate) fn cpu_time() -> Nanos {
     let time = clock_gettime(ClockId::ProcessCPUTime);
     Nanos(time.tv_sec.unsigned_abs() * 1_000_000_000 + time.tv_nsec.unsigned_abs())
+}
+
+/// Not needed on Linux, where each process knows how long it waited for a CPU.
+pub(crate) fn machine_load() -> Option<Contention> {
+    None
 }
 
 /// The library that holds the code at `address`.

@@ -18,8 +18,10 @@ use windows_sys::Win32::System::JobObjects::{
     SetInformationJobObject,
 };
 use windows_sys::Win32::System::Threading::{
-    CREATE_NEW_PROCESS_GROUP, GetCurrentProcess, GetProcessTimes,
+    CREATE_NEW_PROCESS_GROUP, GetCurrentProcess, GetProcessTimes, GetSystemTimes,
 };
+
+use crate::session::Contention;
 
 /// A job whose processes Windows ends when this process does, however that happens.
 static JOB: LazyLock<usize> = LazyLock::new(|| {
@@ -65,8 +67,28 @@ pub(crate) fn cpu_time() -> Nanos {
     let [created, ended, kernel, user] = &mut times;
     // SAFETY: the four pointers are to live values.
     unsafe { GetProcessTimes(GetCurrentProcess(), created, ended, kernel, user) };
-    let hundreds = |t: &FILETIME| (u64::from(t.dwHighDateTime) << 32) | u64::from(t.dwLowDateTime);
-    Nanos((hundreds(kernel) + hundreds(user)) * 100)
+    Nanos(nanoseconds(kernel) + nanoseconds(user))
+}
+
+/// The time since the boot, and how much of it the average CPU was busy.
+pub(crate) fn machine_load() -> Option<Contention> {
+    let mut times = [FILETIME::default(); 3];
+    let [idle, kernel, user] = &mut times;
+    // SAFETY: the three pointers are to live values.
+    if unsafe { GetSystemTimes(idle, kernel, user) } == 0 {
+        return None;
+    }
+    let cpus = std::thread::available_parallelism().ok()?.get() as u64;
+    // The kernel's time includes the idle time.
+    let total = nanoseconds(kernel) / cpus + nanoseconds(user) / cpus;
+    Some(Contention {
+        contended: Nanos(total.saturating_sub(nanoseconds(idle) / cpus)),
+        total: Nanos(total),
+    })
+}
+
+fn nanoseconds(time: &FILETIME) -> u64 {
+    ((u64::from(time.dwHighDateTime) << 32) | u64::from(time.dwLowDateTime)).saturating_mul(100)
 }
 
 /// Windows has no stub or compatibility library to tell from the driver's own.

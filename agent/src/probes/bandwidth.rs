@@ -15,6 +15,7 @@ pub(super) static PROBE: Probe = Probe {
     label: "Timing large copies",
     from: Profile::Default,
     held: true,
+    cpus: 1,
     metrics: &[&BANDWIDTH_TO_DEVICE, &BANDWIDTH_TO_HOST],
     measure,
     roles: &[&ROLE],

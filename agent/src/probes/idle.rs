@@ -15,6 +15,7 @@ pub(super) static PROBE: Probe = Probe {
     label: "Leaving the GPU idle, then starting again",
     from: Profile::Default,
     held: false,
+    cpus: 1,
     metrics: &[&FIRST_CALL_IDLE],
     measure,
     roles: &[],

@@ -19,6 +19,7 @@ pub(super) static PROBE: Probe = Probe {
     label: "Compiling PTX",
     from: Profile::Default,
     held: true,
+    cpus: 1,
     metrics: &[&JIT],
     measure,
     roles: &[&ROLE],

@@ -16,6 +16,7 @@ pub(super) static PROBE: Probe = Probe {
     label: "Timing launches and small copies",
     from: Profile::Quick,
     held: true,
+    cpus: 1,
     metrics: &[&LAUNCH, &ROUND_TRIP, &COPY_TO_HOST, &COPY_TO_DEVICE],
     measure,
     roles: &[&ROLE],

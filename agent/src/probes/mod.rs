@@ -42,6 +42,8 @@ pub(crate) struct Probe {
     /// Whether a holder process may run during this probe. That saves time if the probe does not
     /// measure start-up.
     pub(crate) held: bool,
+    /// How many CPUs it keeps busy at once.
+    pub(crate) cpus: u32,
     pub(crate) metrics: &'static [&'static Metric],
     pub(crate) measure: fn(&ProbeContext) -> Result<Vec<Measurement>>,
     roles: &'static [&'static Role],

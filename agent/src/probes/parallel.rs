@@ -12,6 +12,7 @@ pub(super) static PROBE: Probe = Probe {
     label: "Starting several processes at once",
     from: Profile::Full,
     held: false,
+    cpus: 8,
     metrics: &[&PARALLEL_START],
     measure,
     roles: &[],

@@ -18,6 +18,7 @@ pub(super) static PROBE: Probe = Probe {
     label: "Starting the CUDA runtime",
     from: Profile::Default,
     held: false,
+    cpus: 1,
     metrics: &[&RUNTIME_INIT],
     measure,
     roles: &[&ROLE],

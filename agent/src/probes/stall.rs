@@ -29,6 +29,7 @@ pub(super) static PROBE: Probe = Probe {
     label: "Creating contexts beside running work",
     from: Profile::Default,
     held: true,
+    cpus: 2,
     metrics: &[&STALL, &STALL_SAME_PROCESS, &STALL_CONTROL],
     measure,
     roles: &[&VICTIM, &CREATOR],

@@ -129,7 +129,7 @@ fn body(child: &mut Child) -> Result<(), ProbeError> {
         child,
         wall: Nanos(0),
         cpu: Nanos(0),
-        earlier_wait: crate::facts::cpu_wait(),
+        earlier_wait: cpu_wait(),
     };
     let cuda = phases.time(&LOAD, || Cuda::load(&target))?;
     if let Some(file) = cuda.file() {
@@ -158,12 +158,16 @@ fn start(mut phases: Phases, cuda: &Cuda) -> Result<(Device, Context), ProbeErro
     let mut total = Measurement::measured(&FIRST_CALL, vec![phases.wall]);
     total.cpu_ns = vec![phases.cpu];
     // The count includes the moments between the phases, which are no part of the total.
-    let waits = crate::facts::cpu_wait().zip(phases.earlier_wait);
+    let waits = cpu_wait().zip(phases.earlier_wait);
     let wait = waits.map(|(now, earlier)| now.saturating_sub(earlier).min(phases.wall));
     total.cpu_wait_ns.extend(wait);
     phases.child.record(total);
     phases.time(&SECOND_LAUNCH, || kernel.run_checked(cuda, !seed))?;
     Ok((device, context))
+}
+
+fn cpu_wait() -> Option<Nanos> {
+    Some(crate::facts::cpu_contention()?.contended)
 }
 
 /// Records phases and keeps their sum.

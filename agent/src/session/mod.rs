@@ -2,6 +2,7 @@
 //! exits.
 
 mod interrupt;
+mod load;
 mod process;
 mod repeat;
 mod results;
@@ -16,6 +17,7 @@ use firstcall_report::settings;
 use tempfile::TempDir;
 
 pub(crate) use interrupt::Interrupted;
+pub(crate) use load::Contention;
 pub(crate) use process::Process;
 pub(crate) use repeat::Repeat;
 pub(crate) use results::{Results, placeholder};
@@ -28,6 +30,7 @@ use process::Poll;
 
 pub(crate) struct Session {
     pub(crate) progress: Progress,
+    pub(crate) load: load::LoadMeter,
     program: PathBuf,
     timeout: Duration,
     scratch: TempDir,
@@ -42,6 +45,7 @@ impl Session {
         let scratch = scratch.tempdir().or_else(|_| scratch.tempdir_in("."));
         Ok(Self {
             progress: Progress::new(),
+            load: load::LoadMeter::default(),
             program: std::env::current_exe().context("cannot find this program's own file")?,
             timeout,
             scratch: scratch
@@ -95,6 +99,7 @@ impl Session {
             match poll {
                 Poll::Pending => self.progress.waiting(process.step()),
                 Poll::Event(Event::Ready) => return Ok(true),
+                Poll::Event(Event::Contention(child)) => self.load.add_child(child),
                 Poll::Event(Event::Done) if finished => return Ok(false),
                 Poll::Event(event) => {
                     finished = matches!(event, Event::Done | Event::Failed(_));

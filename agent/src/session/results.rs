@@ -35,7 +35,7 @@ impl Results {
             Event::Devices(uuids) => self.devices = Some(uuids),
             Event::Nvml(facts) => self.nvml = Some(facts),
             Event::Failed(error) => self.error = self.error.take().or(Some(error)),
-            Event::Step(_) | Event::Ready | Event::Done => {}
+            Event::Step(_) | Event::Contention(_) | Event::Ready | Event::Done => {}
         }
     }
 

@@ -117,12 +117,12 @@ fn conditions(
             .max(),
         busy: gpu.busy(),
         utilization_percent: gpu.utilization_percent,
-        free_memory_mib: None,
         compute_mode: gpu.compute_mode,
         mps: machine.mps,
         confidential_computing: nvml.confidential,
         module_loading: cuda.module_loading,
         settings: Some(machine.settings.clone()),
+        ..Conditions::default()
     }
 }
 

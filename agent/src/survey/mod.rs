@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use firstcall_report::catalogue::FIRST_CALL;
 use firstcall_report::diagnosis::Local;
-use firstcall_report::{GpuState, NvmlState, Outcome, Profile, Report, text};
+use firstcall_report::{Conditions, GpuState, NvmlState, Outcome, Profile, Report, text};
 
 use crate::child::cuda::NO_LIBRARY;
 use crate::child::{device, holder, nvml};
@@ -164,6 +164,8 @@ impl<'a> Survey<'a> {
             .progress
             .stage("Starting CUDA in fresh processes", 0, stages);
         let mut results = std::mem::take(&mut self.cold);
+        let mut load = Conditions::default();
+        session.load.begin_stage();
         startup::sample(session, device, profile, &mut results)?;
         let (cuda, libcuda) = (
             results.device.take().unwrap_or_default(),
@@ -181,7 +183,8 @@ impl<'a> Survey<'a> {
         if started && profile != Profile::Quick && cuda.visible_count > Some(1) {
             series.push(startup::with_one_visible(session, device)?);
         }
-        let mut gpu = matching(&self.nvml, &cuda, device);
+        session.load.end_stage(&mut load);
+        let gpu = matching(&self.nvml, &cuda, device);
         let cx = ProbeContext {
             session,
             machine: &self.machine,
@@ -204,7 +207,12 @@ impl<'a> Survey<'a> {
                 }
                 holder => holder.filter(|_| probe.held),
             };
+            session.load.begin_stage();
             let more = (probe.measure)(&cx)?;
+            // Without a CPU to spare, a probe's own processes would compete with each other.
+            if probe.cpus == 1 || self.machine.host.cpu_count > Some(probe.cpus) {
+                session.load.end_stage(&mut load);
+            }
             if more
                 .iter()
                 .any(|series| series.outcome == Outcome::TimedOut)
@@ -214,13 +222,6 @@ impl<'a> Survey<'a> {
             series.extend(more);
         }
         drop(holder);
-        // A job may have started meanwhile. Our own work has ended, so it is not counted as one.
-        if skip_reason.is_none() && profile != Profile::Quick && gpu.busy() == Some(false) {
-            let after = matching(&read_nvml(session)?, &cuda, device);
-            if after.busy() == Some(true) && after.compute_processes > gpu.compute_processes {
-                gpu.utilization_percent = after.utilization_percent;
-            }
-        }
         if !started {
             facts::gather_after_failure(&mut self.machine);
         }
@@ -228,16 +229,38 @@ impl<'a> Survey<'a> {
         let library = assemble::library(libcuda, cuda.cuda_version, cuda_error, missing);
         let mut report = assemble::report(&self.machine, &self.nvml, &gpu, &cuda, Some(library));
         (report.profile, report.measurements) = (Some(profile), series);
+        report.conditions.cpu_wait_percent = load.cpu_wait_percent;
+        report.conditions.cpu_load_percent = load.cpu_load_percent;
         if !started {
             report.conditions.free_memory_mib = gpu.free_mib;
         }
         let driver_folder = local::driver_folder(&report, libcuda);
-        Ok(Measured {
+        let mut measured = Measured {
             local: local::describe(&self.machine, libcuda, driver_folder.as_deref()),
             report,
             cuda,
             driver_folder,
-        })
+        };
+        if skip_reason.is_none() && profile != Profile::Quick {
+            self.look_for_new_job(&mut measured, device)?;
+        }
+        Ok(measured)
+    }
+
+    /// Marks the GPU as busy if a job has begun to use it since the first look.
+    pub(crate) fn look_for_new_job(&self, measured: &mut Measured, device: u32) -> Result<()> {
+        let look = || anyhow::Ok(matching(&read_nvml(self.session)?, &measured.cuda, device));
+        if measured.report.conditions.busy != Some(false) || look()?.busy() != Some(true) {
+            return Ok(());
+        }
+        // That may still have been our own work.
+        self.session.pause(nvml::UTILISATION_PERIOD)?;
+        let gpu = look()?;
+        if gpu.busy() == Some(true) {
+            measured.report.conditions.busy = Some(true);
+            measured.report.conditions.utilization_percent = gpu.utilization_percent;
+        }
+        Ok(())
     }
 }
 

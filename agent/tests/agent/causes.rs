@@ -318,24 +318,6 @@ fn the_headline_names_only_what_can_slow_a_first_call() {
 }
 
 #[test]
-fn a_start_that_waits_for_a_cpu_does_not_count() {
-    let mut machine = Machine::new();
-    machine.script.on("cuInit", Action::Spin(200 * MS));
-    let counts = machine.path("root/proc/self/schedstat");
-    std::fs::create_dir_all(counts.parent().unwrap()).unwrap();
-    std::os::unix::fs::symlink("/proc/self/schedstat", counts).unwrap();
-    // The agent shares one CPU with two busy loops.
-    let script = r#"taskset -pc "$(cut -d' ' -f39 /proc/$$/stat)" $$
-        for n in 1 2; do timeout 60 sh -c 'while :; do :; done' & loops="$loops $!"; done
-        "$0" --quick; kill $loops"#;
-    let mut shell = machine.program("sh");
-    shell.args(["-c", script, env!("CARGO_BIN_EXE_firstcall")]);
-    RunResult::from(shell.output().unwrap())
-        .says("This run does not count")
-        .says("the CPUs were so busy");
-}
-
-#[test]
 fn a_cublas_that_has_dropped_the_card_is_passed_over() {
     for (capability, timed) in [([7, 5], true), ([7, 0], false)] {
         let mut machine = Machine::with_libraries();

@@ -9,6 +9,7 @@ mod doctor;
 mod fleet;
 mod harm;
 mod keys;
+mod load;
 mod measuring;
 mod network;
 mod one_verdict;

@@ -110,17 +110,9 @@ pub(crate) fn standing(report: &Report, card: Option<&Card>) -> Standing {
 
 fn disturbances(report: &Report) -> Vec<(Exclusion, String)> {
     let conditions = &report.conditions;
+    let busy = validity::disturbances(report);
+    let busy = busy.map(|disturbance| (Exclusion::Busy, disturbance.sentence().to_owned()));
     let flags = [
-        (
-            conditions.busy,
-            Exclusion::Busy,
-            "The GPU was busy with another job. Measure again when it is idle.",
-        ),
-        (
-            validity::starvation(report).map(|_| true),
-            Exclusion::Busy,
-            "The CPUs were too busy to run it promptly. Measure again when the machine is idle.",
-        ),
         (
             conditions.mps,
             Exclusion::Settings,
@@ -139,5 +131,5 @@ fn disturbances(report: &Report) -> Vec<(Exclusion, String)> {
         let note = format!("{name} ({value}) changes timings. Unset it and measure again.");
         (Exclusion::Settings, note)
     });
-    flagged.chain(set).collect()
+    busy.chain(flagged).chain(set).collect()
 }

@@ -96,20 +96,14 @@ impl Series {
 }
 
 fn exclusion(report: &Report) -> Option<String> {
-    let cause = if report.is_broken() {
+    if report.is_broken() {
         return None;
-    } else if report.median(&FIRST_CALL).is_none() {
-        "it has no first call that this version can compare"
-    } else if !validity::is_credible(report) {
-        "they cannot be those of an NVIDIA GPU"
-    } else if report.conditions.busy == Some(true) {
-        "another job was using the GPU. Measure it again when it is idle"
-    } else if validity::starvation(report).is_some() {
-        "the run had to wait for a CPU. Measure it again when it is idle"
-    } else {
-        return None;
+    }
+    let cause = match report.median(&FIRST_CALL) {
+        Some(_) => validity::why_not_counted(report)?,
+        None => "It has no first call that this version can compare.",
     };
-    Some(format!("Its timings do not count: {cause}."))
+    Some(format!("Its run does not count. {cause}"))
 }
 
 fn attempt(report: &Report, metric: &'static Metric) -> Option<(&'static str, Option<String>)> {

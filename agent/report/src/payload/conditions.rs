@@ -18,6 +18,11 @@ pub struct Conditions {
     /// Another job was running on the GPU.
     pub busy: Option<bool>,
     pub utilization_percent: Option<u32>,
+    /// Of the time that the probes wanted a CPU, how much they waited for one, in the worst stage
+    /// of the run. Linux only.
+    pub cpu_wait_percent: Option<u32>,
+    /// How busy the CPUs were, in the worst stage of the run. Windows only.
+    pub cpu_load_percent: Option<u32>,
     /// The GPU's free memory before the run. Recorded only where CUDA failed.
     pub free_memory_mib: Option<u64>,
     pub compute_mode: Option<ComputeMode>,

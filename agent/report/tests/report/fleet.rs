@@ -250,7 +250,7 @@ fn a_busy_starved_or_erratic_run_is_no_outlier_and_says_why() {
     let fleet = compare(&reports);
     for (name, verdict, words) in [
         ("n0", Verdict::NotCounted, "another job"),
-        ("n1", Verdict::NotCounted, "wait for a CPU"),
+        ("n1", Verdict::NotCounted, "CPUs were too busy"),
         ("n2", Verdict::Unknown, "vary too widely"),
     ] {
         assert_eq!(row(&fleet, name).verdict, verdict);

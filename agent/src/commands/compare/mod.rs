@@ -41,14 +41,14 @@ fn pair(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
         true => ui::print_json(&serde_json::to_vec(&comparison)?)?,
         false => ui::print(&ui::comparison::render(a.report(), b.report(), &comparison))?,
     }
-    // A job that guards against regressions must not pass because B measured nothing.
-    let b_failed = comparison.b_is_broken || !comparison.broke.is_empty();
+    // A job that guards against regressions must not pass because nothing could be judged.
+    let failed = comparison.b_is_broken || !comparison.broke.is_empty() || !comparison.both_count();
     match &comparison.rows {
         rows if rows.iter().any(|row| row.verdict == Conclusion::Slower) => {
             Ok(ExitCode::from(CHECK_FAILED))
         }
-        _ if b_failed && json => bail!(comparison.sentence()),
-        _ if b_failed => Ok(ExitCode::FAILURE),
+        _ if failed && json => bail!(comparison.sentence()),
+        _ if failed => Ok(ExitCode::FAILURE),
         rows if rows.is_empty() => bail!("the reports have no measurement in common"),
         _ => Ok(ExitCode::SUCCESS),
     }

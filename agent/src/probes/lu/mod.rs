@@ -22,6 +22,7 @@ pub(super) static PROBE: Probe = Probe {
     label: "Factorising matrices with cuBLAS",
     from: Profile::Default,
     held: true,
+    cpus: 1,
     metrics: &[&BLAS_CREATE, &LU, &LU_PIVOT_SEARCH, &LU_PIVOT_COPY],
     measure,
     roles: &[&ROLE],

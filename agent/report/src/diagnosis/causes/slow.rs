@@ -150,7 +150,8 @@ pub static CPU_STARVED: Cause = Cause {
     mechanism: "Most of CUDA's start-up is work for the CPU. On an overloaded machine, or under a \
         container's CPU quota, it takes several times as long, and the GPU is not to blame.",
     detection: "Linux counts how long a process was ready to run but waited. If that is a fifth \
-        of the first call or more, the report counts in no comparison.",
+        of any probe's time or more, the report counts in no comparison. On Windows the sign is \
+        that the CPUs were 90% busy during a probe.",
     fix: "Measure again when the machine is idle, or give the job more CPUs.",
     ..Cause::DEFAULTS
 };

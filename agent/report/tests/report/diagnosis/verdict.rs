@@ -100,6 +100,18 @@ fn a_short_wait_that_is_far_above_its_peers_is_not_cleared() {
 }
 
 #[test]
+fn a_load_at_any_time_in_the_run_makes_it_not_count() {
+    for (figure, harmless, spoiling) in [
+        ("conditions.cpu_wait_percent", 19, 20),
+        ("conditions.cpu_load_percent", 89, 90),
+    ] {
+        let sentence = |percent: u32| healthy().set(figure, percent).diagnosis().sentence;
+        assert!(sentence(harmless).starts_with("Nothing is wrong"));
+        assert!(sentence(spoiling).starts_with("This run does not count"));
+    }
+}
+
+#[test]
 fn a_starved_run_does_not_count() {
     let diagnosis = healthy().starts_in(400, 315).waits_for_cpu(480).diagnosis();
     assert_eq!(

@@ -9,7 +9,8 @@ use crate::diagnosis::context::Context;
 use crate::diagnosis::platform::Platform;
 use crate::diagnosis::{Finding, Fix, NORMAL_FIRST_CALL, causes};
 use crate::trace::{Call, Kind, Process, Step, wall_time};
-use crate::{Change, Nanos, text, validity};
+use crate::validity::{self, Starvation};
+use crate::{Change, Nanos, text};
 
 /// Eight processes at once start in 1.0 s on a healthy H100. From here on it is a fault.
 const SLOW_TOGETHER: Nanos = Nanos::from_millis(2_000);
@@ -21,17 +22,7 @@ const NOTICEABLE: Nanos = Nanos::from_millis(1_000);
 pub(super) fn starved(cx: &Context) -> Option<Finding> {
     let cause = &causes::CPU_STARVED;
     let finding = match cx.run {
-        None => {
-            let wait = validity::starvation(cx)?;
-            let evidence = format!(
-                "Of its {}, the first call spent {wait} ready to run, waiting for a CPU.",
-                cx.start.total?
-            );
-            let clause = format!("the CPUs were so busy that it waited {wait} for one");
-            Finding::proven(cause, evidence)
-                .with_clause(clause)
-                .with_delay(wait)
-        }
+        None => starved_probes(cx)?,
         Some(run) => {
             let (whole, wait) = (run.wait.ns, run.wait.time_in(Kind::CpuWait));
             if !validity::is_starved(wait, whole) || whole <= cx.normal_wait() {
@@ -51,6 +42,28 @@ pub(super) fn starved(cx: &Context) -> Option<Finding> {
         _ => "Measure again when the machine is idle.",
     };
     Some(finding.with_fix(Fix::new(text)))
+}
+
+fn starved_probes(cx: &Context) -> Option<Finding> {
+    let finding = |evidence| Finding::proven(&causes::CPU_STARVED, evidence);
+    Some(match validity::starvation(cx)? {
+        Starvation::FirstCall(wait) => finding(format!(
+            "Of its {}, the first call spent {wait} ready to run, waiting for a CPU.",
+            cx.start.total?
+        ))
+        .with_clause(format!(
+            "the CPUs were so busy that it waited {wait} for one"
+        ))
+        .with_delay(wait),
+        Starvation::Waited(percent) => finding(format!(
+            "One probe waited for a CPU for {percent}% of the time that it was ready to run."
+        ))
+        .with_clause("the CPUs were so busy that the probes had to wait for one"),
+        Starvation::Loaded(percent) => {
+            finding(format!("During one probe, the CPUs were {percent}% busy."))
+                .with_clause("other work kept all the CPUs busy")
+        }
+    })
 }
 
 pub(super) fn busy_gpu(cx: &Context) -> Option<Finding> {
