@@ -1,7 +1,7 @@
 //! The one sentence.
 
 use firstcall_report::Nanos;
-use firstcall_report::catalogue::{FIRST_CALL, LOAD};
+use firstcall_report::catalogue::{FIRST_CALL, LOAD, STALL, STALL_CONTROL};
 use firstcall_report::diagnosis::{Local, Place, Rank, Status, Verdict};
 
 use super::examples;
@@ -109,6 +109,14 @@ fn a_load_at_any_time_in_the_run_makes_it_not_count() {
         assert!(sentence(harmless).starts_with("Nothing is wrong"));
         assert!(sentence(spoiling).starts_with("This run does not count"));
     }
+}
+
+#[test]
+fn taking_turns_on_one_cpu_is_no_stall() {
+    let run = healthy().takes(&STALL, 17_000).takes(&STALL_CONTROL, 45);
+    let sentence = |cpus: u32| run.clone().set("host.cpu_count", cpus).diagnosis().sentence;
+    assert!(sentence(1).starts_with("Nothing is wrong"));
+    assert!(sentence(2).contains("freezes other work"));
 }
 
 #[test]

@@ -10,6 +10,9 @@ use crate::{ComputeMode, DriverModel, GpuVirtualization, Nanos, validity};
 
 /// A frame at 60 Hz: a shorter stall goes unseen.
 const VISIBLE_STALL: Nanos = Nanos::from_millis(16);
+/// On one CPU the probe's two halves take turns, which alone gave gaps of 17 ms on an H100. Under a
+/// container's quota a turn can take this long.
+const LONGEST_TURN: Nanos = Nanos::from_millis(100);
 /// A stall counts when it is this many times the control's longest gap.
 const OVER_CONTROL: f64 = 5.0;
 /// What a launch and wait takes on Linux, at most.
@@ -17,7 +20,11 @@ const LINUX_ROUND_TRIP: Nanos = Nanos::from_micros(20);
 
 pub(super) fn stall(cx: &Context) -> Option<Finding> {
     let control = cx.median(&STALL_CONTROL)?;
-    let real = |gap: &Nanos| *gap > VISIBLE_STALL && gap.as_f64() > OVER_CONTROL * control.as_f64();
+    let shortest = match cx.host.cpu_count {
+        Some(1) => LONGEST_TURN,
+        _ => VISIBLE_STALL,
+    };
+    let real = |gap: &Nanos| *gap > shortest && gap.as_f64() > OVER_CONTROL * control.as_f64();
     let [across, within] =
         [&STALL, &STALL_SAME_PROCESS].map(|metric| cx.median(metric).filter(real));
     let places = [
