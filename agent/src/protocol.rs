@@ -105,6 +105,8 @@ pub(crate) struct NvmlFacts {
     pub(crate) driver_version: Option<String>,
     pub(crate) confidential: Option<bool>,
     pub(crate) gpus: Vec<NvmlGpu>,
+    /// GPUs that NVML counts but cannot open. They are not among `gpus`.
+    pub(crate) unopened_count: usize,
 }
 
 impl NvmlFacts {

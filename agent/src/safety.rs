@@ -1,7 +1,7 @@
 //! Do no harm: when a probe could disturb someone else's work, and how many may run at once.
 
 use anyhow::{Result, bail};
-use firstcall_report::{ComputeMode, GpuState};
+use firstcall_report::{ComputeMode, GpuState, NvmlState};
 
 use crate::facts::Machine;
 use crate::protocol::{DeviceFacts, NvmlFacts, NvmlGpu};
@@ -15,7 +15,6 @@ const PROBE_MIB: u64 = 1024;
 
 /// The hazards of making any driver or NVML call.
 pub(crate) fn before_any_call(machine: &Machine) -> Vec<String> {
-    let cold = machine.system.gpu_state == Some(GpuState::Uninitialised);
     listed([
         (
             machine.mps == Some(true),
@@ -23,7 +22,7 @@ pub(crate) fn before_any_call(machine: &Machine) -> Vec<String> {
                 .into(),
         ),
         (
-            machine.confidential_guest && cold,
+            !may_ask_nvml(machine),
             "this confidential guest has not set its GPU up. Without persistence mode, the first \
              process to end leaves the GPU unusable until it is reset"
                 .into(),
@@ -31,8 +30,56 @@ pub(crate) fn before_any_call(machine: &Machine) -> Vec<String> {
     ])
 }
 
-/// The hazards of creating a context on `gpu`.
-pub(crate) fn before_a_context(nvml: &NvmlFacts, gpu: &NvmlGpu) -> Vec<String> {
+/// NVML only reads, but it sets a GPU up to do so.
+pub(crate) fn may_ask_nvml(machine: &Machine) -> bool {
+    !(machine.confidential_guest && machine.system.gpu_state == Some(GpuState::Uninitialised))
+}
+
+/// What speaks against creating a context on one GPU.
+pub(crate) struct Hazards {
+    pub(crate) seen: Vec<String>,
+    /// What NVML could not rule out. An unknown state is not assumed to be safe.
+    pub(crate) unchecked: Vec<String>,
+}
+
+impl Hazards {
+    /// `uuid` is CUDA's for the GPU. Where NVML lists no such GPU, it could be any of them, or one
+    /// that NVML cannot see.
+    pub(crate) fn of(machine: &Machine, nvml: &NvmlFacts, uuid: Option<&str>) -> Self {
+        let is_it = |gpu: &&NvmlGpu| uuid.is_some() && gpu.uuid.as_deref() == uuid;
+        if let Some(gpu) = nvml.gpus.iter().find(is_it) {
+            return Self {
+                seen: seen(nvml, gpu),
+                unchecked: unchecked(machine, gpu),
+            };
+        }
+        let first_with = |hazards: &dyn Fn(&NvmlGpu) -> Vec<String>| {
+            let mut each = nvml.gpus.iter().map(hazards);
+            each.find(|list| !list.is_empty()).unwrap_or_default()
+        };
+        Self {
+            seen: first_with(&|gpu| seen(nvml, gpu)),
+            unchecked: match blindness(nvml) {
+                Some(cause) => vec![format!(
+                    "{cause}, so the GPU's mode and its other users are unknown"
+                )],
+                None => first_with(&|gpu| unchecked(machine, gpu)),
+            },
+        }
+    }
+}
+
+/// Why there may be a GPU that NVML does not list.
+fn blindness(nvml: &NvmlFacts) -> Option<&'static str> {
+    match nvml.state {
+        Some(NvmlState::Healthy) if nvml.unopened_count == 0 && !nvml.gpus.is_empty() => None,
+        Some(NvmlState::Healthy) => Some("NVML cannot open the GPU"),
+        Some(NvmlState::Missing) => Some("NVML, the library behind nvidia-smi, is missing"),
+        _ => Some("NVML failed"),
+    }
+}
+
+fn seen(nvml: &NvmlFacts, gpu: &NvmlGpu) -> Vec<String> {
     let (percent, free) = (
         gpu.utilization_percent.unwrap_or(0),
         gpu.free_mib.unwrap_or(u64::MAX),
@@ -42,6 +89,11 @@ pub(crate) fn before_a_context(nvml: &NvmlFacts, gpu: &NvmlGpu) -> Vec<String> {
             gpu.compute_mode == Some(ComputeMode::Exclusive),
             "the GPU is in exclusive mode. While a probe holds it, any job that starts fails"
                 .into(),
+        ),
+        (
+            // Their daemon's pipe folder may be private to another user or container.
+            gpu.mps_clients > Some(0),
+            "other programs use the GPU through MPS, and a probe would take time from them".into(),
         ),
         (
             nvml.confidential == Some(true),
@@ -68,8 +120,7 @@ pub(crate) fn before_a_context(nvml: &NvmlFacts, gpu: &NvmlGpu) -> Vec<String> {
     ])
 }
 
-/// The hazards that cannot be checked on `gpu`. An unknown state is not assumed to be safe.
-pub(crate) fn unchecked(machine: &Machine, gpu: &NvmlGpu) -> Vec<String> {
+fn unchecked(machine: &Machine, gpu: &NvmlGpu) -> Vec<String> {
     // These have no memory of their own, and share the host's.
     let integrated = machine.host.jetson.is_some()
         || gpu.name.as_ref().is_some_and(|name| name.contains("GB10"));
@@ -87,6 +138,10 @@ pub(crate) fn unchecked(machine: &Machine, gpu: &NvmlGpu) -> Vec<String> {
             format!(
                 "{because}NVML cannot tell the GPU's load, so another job may be running on it"
             ),
+        ),
+        (
+            gpu.compute_mode.is_none(),
+            "NVML cannot tell whether the GPU is in exclusive mode".into(),
         ),
         (
             free.is_none(),

@@ -8,19 +8,29 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use firstcall_report::{ComputeMode, DriverModel, GpuVirtualization, NvmlState, nvml_error};
+use serde::{Deserialize, Serialize};
 
 use super::library::{self, functions};
 use super::{Child, Role};
 use crate::protocol::{Event, NvmlFacts, NvmlGpu, ProbeError};
 
+/// Its argument is a [`Watch`].
 pub(crate) static ROLE: Role = Role {
     name: "nvml",
     body: |child| {
-        let facts = read(child);
+        let facts = read(child, child.args()?);
         child.send(&Event::Nvml(facts));
         Ok(())
     },
 };
+
+/// When to watch the load for a second, and not just read it once.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Watch {
+    Never,
+    IfProcessListed,
+    Always,
+}
 
 /// `nvmlClockType_t`: the multiprocessors' clock.
 const SM_CLOCK: c_int = 1;
@@ -117,7 +127,7 @@ fn open(_: &Child) -> Option<&'static libloading::Library> {
 // Safety of all calls in the functions below: each pointer is to a live local of the C type's
 // layout or of the stated length, and each handle came from this NVML, which is still initialised.
 #[allow(clippy::undocumented_unsafe_blocks)]
-fn read(child: &Child) -> NvmlFacts {
+fn read(child: &Child, watch: Watch) -> NvmlFacts {
     let Some(api) = open(child).map(Api::find) else {
         return NvmlFacts::unavailable(NvmlState::Missing);
     };
@@ -147,6 +157,10 @@ fn read(child: &Child) -> NvmlFacts {
         std::thread::sleep(UTILISATION_PERIOD);
         gpus = describe_all();
     }
+    let is_listed = gpus.iter().any(|gpu| gpu.compute_processes > Some(0));
+    if watch == Watch::Always || (watch == Watch::IfProcessListed && is_listed) {
+        watch_load(&api, &handles, &mut gpus);
+    }
     let state = value(|state| unsafe { api.nvmlSystemGetConfComputeState(state) });
     let settings = library::receive([SETTINGS_V1, 0, 0, 0, 0], |settings| unsafe {
         api.nvmlSystemGetConfComputeSettings(settings)
@@ -158,9 +172,33 @@ fn read(child: &Child) -> NvmlFacts {
         driver_version: text(|to, size| unsafe { api.nvmlSystemGetDriverVersion(to, size) }),
         confidential: state.map(|[_, feature, _]| feature != 0).max(protected),
         gpus,
+        unopened_count: opened.len() - handles.len(),
     };
     let _ = unsafe { api.nvmlShutdown() };
     facts
+}
+
+/// A job that works in bursts can be idle at any one reading. So each GPU's load is raised to the
+/// mean of several.
+fn watch_load(api: &Api, handles: &[Handle], gpus: &mut [NvmlGpu]) {
+    const READINGS: u32 = 10;
+    let mut sums = vec![0; handles.len()];
+    for _ in 0..READINGS {
+        std::thread::sleep(UTILISATION_PERIOD / READINGS);
+        for (sum, handle) in sums.iter_mut().zip(handles) {
+            *sum += utilization(api, *handle).unwrap_or(0);
+        }
+    }
+    for (gpu, sum) in gpus.iter_mut().zip(sums) {
+        if let Some(first) = &mut gpu.utilization_percent {
+            *first = (*first).max(sum / READINGS);
+        }
+    }
+}
+
+#[allow(clippy::undocumented_unsafe_blocks)]
+fn utilization(api: &Api, gpu: Handle) -> Option<u32> {
+    value(|to| unsafe { api.nvmlDeviceGetUtilizationRates(gpu, to) }).map(|[percent, _]| percent)
 }
 
 fn failed(error: Option<i32>) -> NvmlFacts {
@@ -217,8 +255,7 @@ fn describe(api: &Api, gpu: Handle) -> NvmlGpu {
                 _ => ComputeMode::Other,
             }
         }),
-        utilization_percent: value(|to| unsafe { api.nvmlDeviceGetUtilizationRates(gpu, to) })
-            .map(|[percent, _]| percent),
+        utilization_percent: utilization(api, gpu),
         compute_processes: processes(Api::nvmlDeviceGetComputeRunningProcesses_v3),
         graphics_processes: processes(Api::nvmlDeviceGetGraphicsRunningProcesses_v3),
         mps_clients: processes(Api::nvmlDeviceGetMPSComputeRunningProcesses_v3),

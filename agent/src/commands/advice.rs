@@ -7,9 +7,10 @@ use firstcall_report::{Family, Host};
 
 use crate::cli::Advice;
 use crate::client::{Client, Server};
+use crate::protocol::NvmlFacts;
 use crate::session::Session;
 use crate::usage::UsageError;
-use crate::{facts, survey, ui};
+use crate::{facts, safety, survey, ui};
 
 const NVML_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -18,7 +19,10 @@ pub(super) fn run(args: &Advice) -> Result<()> {
     let machine = facts::gather();
     let (mut version, mut card) = (args.version.clone(), args.card.clone());
     if version.is_none() || card.is_none() {
-        let nvml = survey::read_nvml(&Session::new(NVML_TIMEOUT)?)?;
+        let mut nvml = NvmlFacts::default();
+        if safety::may_ask_nvml(&machine) {
+            nvml = survey::read_nvml(&Session::new(NVML_TIMEOUT)?)?;
+        }
         version = version.or(nvml.driver_version).or(machine.driver_version);
         let first_gpu = nvml.gpus.into_iter().find_map(|gpu| gpu.name);
         card = card.or(first_gpu).or(machine.card_name);

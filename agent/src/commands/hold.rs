@@ -22,21 +22,26 @@ pub(super) fn run(args: &Hold) -> Result<()> {
 
 fn hold(args: &Hold) -> Result<()> {
     let session = Session::new(START_TIMEOUT)?;
+    let mut results = Results::default();
     if args.context {
-        Survey::begin(
+        let survey = Survey::begin(
             &session,
             Devices::Listed(vec![args.device]),
             &[],
             args.force,
         )?;
+        survey.confirm_failure(args.device, &mut results)?;
     } else {
         // Without a context it uses no GPU memory or time, so it is safe on a busy or exclusive
         // GPU.
         safety::require_consent(&safety::before_any_call(&facts::gather()), args.force)?;
     }
     let task = Task::new(&holder::ROLE, args.device).args(args.context);
-    let mut results = Results::default();
-    let Some(mut holder) = session.hold(&task, &mut results)? else {
+    let holder = match results.error {
+        None => session.hold(&task, &mut results)?,
+        Some(_) => None,
+    };
+    let Some(mut holder) = holder else {
         let reason = results.error.map_or(String::new(), |error| error.reason);
         bail!(
             "CUDA did not start: {reason}. `{}` says why",

@@ -31,6 +31,13 @@ pub(crate) fn examine(device: u32, probing: &ProbeArgs) -> Result<Measured> {
         ..Evidence::from(&measured.report)
     };
     let mut planned = plan(evidence, session::visible_entry(device).parse().ok());
+    // An experiment that made CUDA start would create a context.
+    if let Some(hazard) = survey.unchecked.first().filter(|_| !planned.is_empty()) {
+        session.progress.say(&format!(
+            "No experiment is run without --force, since {hazard}."
+        ));
+        planned.clear();
+    }
     let needs_cublas = |next: &PlannedExperiment| *next.metric == BLAS_CREATE;
     if planned.iter().any(needs_cublas) && !sampler.choose_cublas()? {
         let left_out = planned.extract_if(.., |next| needs_cublas(next));

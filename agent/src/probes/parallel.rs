@@ -38,7 +38,10 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
 }
 
 fn round(cx: &ProbeContext, count: u32, results: &mut Results) -> Result<()> {
-    let (session, task) = (cx.session, cx.task(&startup::ROLE).args(true));
+    let (session, task) = (
+        cx.session,
+        cx.task(&startup::ROLE).args(startup::Mode::Together),
+    );
     let mut starts = Results::default();
     let processes = (0..count).map(|_| session.start(&task));
     let mut processes = processes.collect::<Result<Vec<_>>>()?;

@@ -16,6 +16,7 @@ use firstcall_report::catalogue::{
     SECOND_LAUNCH, Section, TEARDOWN,
 };
 use firstcall_report::{Measurement, Nanos, Outcome, Profile};
+use serde::{Deserialize, Serialize};
 
 use crate::child::cuda::{Context, Cuda, Device};
 use crate::child::kernel::{Kernel, RESULT_BYTES};
@@ -23,12 +24,19 @@ use crate::child::{Child, Role, device};
 use crate::protocol::{Event, ProbeError};
 use crate::session::{Repeat, Results, Session, Task, placeholder};
 
-/// If its argument is true, the child waits for a line before it starts, and again before it
-/// releases its context.
+/// Its argument is a [`Mode`], or none for an ordinary start.
 pub(crate) static ROLE: Role = Role {
     name: "startup",
     body,
 };
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Mode {
+    /// The child waits for a line before it starts, and again before it releases its context.
+    Together,
+    /// The child ends once it has found the device.
+    WithoutContext,
+}
 
 /// Stopping rules, as a number of samples and seconds. Sampling ends once both are reached for any
 /// rule. So a healthy machine gives ten or more samples, one that takes 13 s gives three, and one
@@ -120,7 +128,8 @@ pub(crate) fn total_only(results: Results, metric: &Metric) -> Measurement {
 }
 
 fn body(child: &mut Child) -> Result<(), ProbeError> {
-    let together = child.args::<Option<bool>>()? == Some(true);
+    let mode: Option<Mode> = child.args()?;
+    let together = mode == Some(Mode::Together);
     if together {
         child.ready();
     }
@@ -135,6 +144,11 @@ fn body(child: &mut Child) -> Result<(), ProbeError> {
     if let Some(file) = cuda.file() {
         phases.child.send(&Event::Libcuda(file));
     }
+    if mode == Some(Mode::WithoutContext) {
+        let found = find_device(&mut phases, &cuda);
+        child.send(&Event::Device(device::facts(child, &cuda)));
+        return found.map(drop);
+    }
     let started = start(phases, &cuda);
     child.send(&Event::Device(device::facts(child, &cuda)));
     let (device, context) = started?;
@@ -146,10 +160,15 @@ fn body(child: &mut Child) -> Result<(), ProbeError> {
     Ok(())
 }
 
-fn start(mut phases: Phases, cuda: &Cuda) -> Result<(Device, Context), ProbeError> {
-    let (target, seed) = (phases.child.target(), fastrand::u64(..));
+fn find_device(phases: &mut Phases, cuda: &Cuda) -> Result<Device, ProbeError> {
+    let target = phases.child.target();
     phases.time(&INIT, || cuda.init())?;
-    let device = phases.time(&QUERY, || cuda.device(&target))?;
+    phases.time(&QUERY, || cuda.device(&target))
+}
+
+fn start(mut phases: Phases, cuda: &Cuda) -> Result<(Device, Context), ProbeError> {
+    let seed = fastrand::u64(..);
+    let device = find_device(&mut phases, cuda)?;
     let context = phases.time(&CONTEXT, || cuda.primary_context(device))?;
     let result = phases.time(&FIRST_ALLOC, || cuda.allocate(RESULT_BYTES))?;
     let kernel = phases.time(&MODULE_LOAD, || Kernel::load(cuda, result))?;

@@ -14,11 +14,12 @@ use firstcall_report::diagnosis::Local;
 use firstcall_report::{Conditions, GpuState, NvmlState, Outcome, Profile, Report, text};
 
 use crate::child::cuda::NO_LIBRARY;
-use crate::child::{device, holder, nvml};
+use crate::child::nvml::{self, Watch};
+use crate::child::{device, holder};
 use crate::facts::{self, Libraries, Machine};
 use crate::probes::{self, Probe, ProbeContext, startup};
 use crate::protocol::{DeviceFacts, NvmlFacts, NvmlGpu};
-use crate::safety;
+use crate::safety::{self, Hazards};
 use crate::session::{Results, Session, Task};
 use crate::usage::UsageError;
 
@@ -37,6 +38,12 @@ pub(crate) struct Survey<'a> {
     pub(crate) devices: Vec<u32>,
     /// A sample of the first device, taken before anything else could wake it.
     cold: Results,
+    force: bool,
+    /// The UUID of each device in CUDA's order, if CUDA was asked and could list them.
+    uuids: Option<Vec<Option<String>>>,
+    /// Hazards that were not ruled out. They do not stop the run, because CUDA does not start, but
+    /// no context may be created.
+    pub(crate) unchecked: Vec<String>,
 }
 
 /// A report, and what the run learnt that stays on this machine.
@@ -70,7 +77,7 @@ impl<'a> Survey<'a> {
         // GPU that is merely uninitialised needs no such care: it returns to that state when NVML's
         // process ends.
         let mut cold = Results::default();
-        if machine.system.gpu_state == Some(GpuState::Asleep) {
+        if machine.system.gpu_state == Some(GpuState::Asleep) && machine.cuda_in_use != Some(true) {
             let first = match &devices {
                 Devices::Listed(list) => list.first().copied().unwrap_or(0),
                 Devices::All => 0,
@@ -78,76 +85,86 @@ impl<'a> Survey<'a> {
             session.run(&Task::new(&startup::ROLE, first), &mut cold)?;
         }
         let mut survey = Self {
-            nvml: read_nvml(session)?,
+            nvml: watch_nvml(session, &machine)?,
             devices: Vec::new(),
             session,
             machine,
             libraries,
             cold,
+            force,
+            uuids: None,
+            unchecked: Vec::new(),
         };
-        survey.choose(devices, force)?;
+        survey.choose(devices)?;
+        for device in survey.devices.clone() {
+            survey.check(device)?;
+        }
         Ok(survey)
     }
 
-    fn choose(&mut self, devices: Devices, force: bool) -> Result<()> {
-        let hazards = |gpu: &NvmlGpu| safety::before_a_context(&self.nvml, gpu);
-        let gpus = &self.nvml.gpus;
-        let must_match =
-            !force && gpus.len() > 1 && gpus.iter().any(|gpu| !hazards(gpu).is_empty());
-        let mut listing = Results::default();
-        let working = [NvmlState::Healthy, NvmlState::Missing];
-        let nvml_failed = !force
-            && self
-                .nvml
-                .state
-                .is_some_and(|state| !working.contains(&state));
-        // Unknown hazards matter only if CUDA starts, so list its devices first to find that out.
-        let unchecked = |gpu: &NvmlGpu| safety::unchecked(&self.machine, gpu);
-        let has_unknowns =
-            nvml_failed || !force && gpus.iter().any(|gpu| !unchecked(gpu).is_empty());
-        if must_match || has_unknowns || !matches!(&devices, Devices::Listed(list) if list == &[0])
-        {
+    fn choose(&mut self, devices: Devices) -> Result<()> {
+        // CUDA's list says which of NVML's GPUs is meant, and whether CUDA starts at all.
+        let any = Hazards::of(&self.machine, &self.nvml, None);
+        let in_doubt =
+            !any.unchecked.is_empty() || (!any.seen.is_empty() && self.nvml.gpus.len() > 1);
+        let only_first = matches!(&devices, Devices::Listed(list) if list == &[0]);
+        if !only_first || (in_doubt && !self.force) {
+            let mut listing = Results::default();
             self.session
                 .run(&Task::new(&device::LIST, 0), &mut listing)?;
+            // Where CUDA cannot list its devices, the first probe fails too, and reports why.
+            self.uuids = listing.devices.filter(|uuids| !uuids.is_empty());
         }
-        // Where CUDA cannot list its devices, the first probe fails too, and reports why.
-        let uuids = listing.devices.filter(|uuids| !uuids.is_empty());
-        if nvml_failed && uuids.is_some() {
-            let hazard = "NVML failed, so the GPU's mode and its other users are unknown";
-            safety::require_consent(&[hazard.to_owned()], force)?;
-        }
-        let chosen = match devices {
+        let count = self.uuids.as_ref().map(Vec::len);
+        self.devices = match devices {
             Devices::Listed(list) => list,
-            Devices::All => (0..uuids.as_ref().map_or(1, Vec::len) as u32).collect(),
+            Devices::All => (0..count.unwrap_or(1) as u32).collect(),
         };
-        for ordinal in &chosen {
-            let uuid = match uuids
-                .as_ref()
-                .map(|all| (all.get(*ordinal as usize), all.len()))
-            {
-                Some((None, count)) => {
-                    let count = text::count(count, "GPU");
-                    let cause =
-                        format!("there is no device {ordinal}: CUDA sees {count}, numbered from 0");
-                    return Err(UsageError(cause).into());
-                }
-                Some((Some(uuid), _)) => uuid.as_ref(),
-                None => None,
-            };
-            // Without a match, any of the GPUs could be the one.
-            let matched = gpus
-                .iter()
-                .find(|gpu| uuid.is_some() && gpu.uuid.as_ref() == uuid);
-            for gpu in matched.map_or(gpus.as_slice(), std::slice::from_ref) {
-                let mut hazards = hazards(gpu);
-                hazards.extend(unchecked(gpu).into_iter().filter(|_| uuids.is_some()));
-                if let (Some(last), Some(_), 2..) = (hazards.last_mut(), matched, gpus.len()) {
-                    *last += &format!(". That is device {ordinal}; --device chooses others");
-                }
-                safety::require_consent(&hazards, force)?;
-            }
+        if let Some(count) = count
+            && let Some(absent) = self.devices.iter().find(|n| **n as usize >= count)
+        {
+            let count = text::count(count, "GPU");
+            let cause = format!("there is no device {absent}: CUDA sees {count}, numbered from 0");
+            return Err(UsageError(cause).into());
         }
-        self.devices = chosen;
+        Ok(())
+    }
+
+    /// The safety stop for one device.
+    fn check(&mut self, device: u32) -> Result<()> {
+        if self.force {
+            return Ok(());
+        }
+        let uuids = self.uuids.as_deref().unwrap_or_default();
+        let uuid = uuids.get(device as usize).and_then(Option::as_deref);
+        let Hazards {
+            seen: mut hazards,
+            unchecked,
+        } = Hazards::of(&self.machine, &self.nvml, uuid);
+        if uuids.is_empty() {
+            self.unchecked = unchecked;
+        } else {
+            hazards.extend(unchecked);
+        }
+        if let (Some(last), 2..) = (hazards.last_mut(), uuids.len()) {
+            *last += &format!(". That is device {device}; --device chooses others");
+        }
+        safety::require_consent(&hazards, self.force)
+    }
+
+    /// Where hazards are [unchecked](Self::unchecked), starts CUDA without a context to record how
+    /// it fails. If it starts after all, that is a stop.
+    pub(crate) fn confirm_failure(&self, device: u32, results: &mut Results) -> Result<()> {
+        if self.unchecked.is_empty() {
+            return Ok(());
+        }
+        if results.error.is_none() {
+            let task = Task::new(&startup::ROLE, device).args(startup::Mode::WithoutContext);
+            self.session.run(&task, results)?;
+        }
+        if results.error.is_none() {
+            safety::require_consent(&self.unchecked, self.force)?;
+        }
         Ok(())
     }
 
@@ -160,10 +177,16 @@ impl<'a> Survey<'a> {
         probes: &[&Probe],
     ) -> Result<Measured> {
         let (session, stages) = (self.session, probes.len() + 1);
+        // A job may have taken this GPU while the earlier ones were measured.
+        if self.devices.first() != Some(&device) {
+            self.nvml = watch_nvml(session, &self.machine)?;
+            self.check(device)?;
+        }
         session
             .progress
             .stage("Starting CUDA in fresh processes", 0, stages);
         let mut results = std::mem::take(&mut self.cold);
+        self.confirm_failure(device, &mut results)?;
         let mut load = Conditions::default();
         session.load.begin_stage();
         startup::sample(session, device, profile, &mut results)?;
@@ -274,8 +297,21 @@ pub(crate) fn probes_for(profile: Profile, named: &[String]) -> Vec<&'static Pro
 }
 
 pub(crate) fn read_nvml(session: &Session) -> Result<NvmlFacts> {
+    ask_nvml(session, Watch::Never)
+}
+
+/// Like [`read_nvml`], but where another process uses CUDA, the load is watched for a while.
+fn watch_nvml(session: &Session, machine: &Machine) -> Result<NvmlFacts> {
+    // In a container NVML may list no process.
+    if machine.cuda_in_use == Some(true) {
+        return ask_nvml(session, Watch::Always);
+    }
+    ask_nvml(session, Watch::IfProcessListed)
+}
+
+fn ask_nvml(session: &Session, watch: Watch) -> Result<NvmlFacts> {
     let mut results = Results::default();
-    session.run(&Task::new(&nvml::ROLE, 0), &mut results)?;
+    session.run(&Task::new(&nvml::ROLE, 0).args(watch), &mut results)?;
     Ok(results
         .nvml
         .unwrap_or_else(|| NvmlFacts::unavailable(NvmlState::Failed)))

@@ -239,7 +239,7 @@ fn without_nvml_its_facts_are_unknown() {
         Some(NvmlState::Failed)
     );
     fs::write(machine.path("lib/libnvidia-ml.so.1"), "").unwrap();
-    let (ran, report) = machine.measure(&["--quick"]);
+    let (ran, report) = machine.measure(&["--quick", "--force"]);
     ran.ended(0);
     assert_eq!(report.system.nvml, Some(NvmlState::Missing));
     assert_eq!(

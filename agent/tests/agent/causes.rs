@@ -5,7 +5,7 @@ use firstcall_fake_driver::{Action, Gpu, When};
 use firstcall_report::catalogue::BLAS_CREATE;
 use firstcall_report::diagnosis::{Impact, Verdict, diagnose};
 
-use crate::support::{Machine, RunResult};
+use crate::support::Machine;
 use crate::{MS, found};
 
 /// `plant` gives a machine the cause, and `clear` then changes the one thing that removes it.

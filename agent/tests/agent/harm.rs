@@ -1,6 +1,6 @@
 //! Shared machines: the agent stops before it could disturb anyone.
 
-use firstcall_fake_driver::{Action, Gpu};
+use firstcall_fake_driver::{Action, Gpu, When};
 use firstcall_report::Outcome;
 use firstcall_report::catalogue::{PARALLEL_START, STALL};
 
@@ -15,10 +15,22 @@ fn contexts(machine: &Machine) -> usize {
         .count()
 }
 
+fn second_gpu() -> Gpu {
+    Gpu {
+        uuid: "b".repeat(32),
+        ..Gpu::default()
+    }
+}
+
 #[test]
 fn each_hazard_needs_consent_before_any_context() {
     type Plant = fn(&mut Machine);
-    let hazards: [(&str, Plant); 6] = [
+    let hazards: [(&str, Plant); 8] = [
+        ("through MPS", |m| m.script.gpus[0].mps_clients = 2),
+        ("97% busy", |m| {
+            let gpu = &mut m.script.gpus[0];
+            (gpu.utilization, gpu.processes, gpu.idle_at_first_reading) = (97, 1, true);
+        }),
         ("confidential computing", |m| m.script.protected_pcie = true),
         ("exclusive mode", |m| m.script.gpus[0].compute_mode = 3),
         ("confidential computing", |m| m.script.confidential = true),
@@ -55,6 +67,9 @@ fn a_cold_confidential_gpu_is_not_even_asked_about() {
         .file("dev/sev-guest", "")
         .file("proc/driver/nvidia/gpus/0/power", "Runtime D3 status: ?\n");
     machine.agent(&[]).ended(1).says("until it is reset");
+    // Port 1 refuses the connection.
+    let advice = ["advice", "580.178.04", "--server", "http://127.0.0.1:1"];
+    machine.agent(&advice).ended(1);
     assert!(machine.calls().is_empty());
 }
 
@@ -78,10 +93,9 @@ fn a_report_from_a_busy_gpu_says_so() {
 fn only_the_chosen_gpus_neighbours_matter() {
     let mut machine = Machine::new();
     machine.script.gpus.push(Gpu {
-        uuid: "b".repeat(32),
         utilization: 100,
         processes: 1,
-        ..Gpu::default()
+        ..second_gpu()
     });
     machine
         .agent(&["--quick", "--device", "1"])
@@ -198,4 +212,90 @@ fn a_load_that_nvml_cannot_give_does_not_count_as_safe() {
         .says("cannot tell the GPU's load")
         .says("--force");
     assert_eq!(contexts(&machine), 0);
+}
+
+#[test]
+fn a_gpu_that_nvml_cannot_see_needs_consent_unless_cuda_fails_too() {
+    type Plant = fn(&mut Machine);
+    let blind: [(&str, Plant); 5] = [
+        ("cannot open the GPU", |m| {
+            m.script.gpus[0].nvml_error = Some(999)
+        }),
+        ("cannot open the GPU", |m| {
+            m.script.gpus[0].nvml_error = Some(4)
+        }),
+        ("cannot open the GPU", |m| {
+            m.script.gpus[0].nvml_error = Some(4);
+            m.script.gpus.push(second_gpu());
+        }),
+        ("is missing", |m| {
+            std::fs::remove_file(m.path("lib/libnvidia-ml.so.1")).unwrap();
+        }),
+        ("whether the GPU is in exclusive mode", |m| {
+            m.script.on("nvmlDeviceGetComputeMode", Action::Fail(999));
+        }),
+    ];
+    for (words, plant) in blind {
+        let mut machine = Machine::new();
+        plant(&mut machine);
+        for command in [&["run"][..], &["doctor"], &["hold", "--context"]] {
+            machine.agent(command).ended(1).says(words).says("--force");
+        }
+        assert_eq!(contexts(&machine), 0, "{words}");
+        machine.script.on("cuInit", Action::Fail(999));
+        for command in ["--quick", "doctor"] {
+            machine.measure(&[command]).0.says("CUDA does not start");
+        }
+    }
+}
+
+#[test]
+fn another_gpu_that_nvml_cannot_open_is_no_hazard() {
+    let mut machine = Machine::new();
+    machine.script.gpus.push(Gpu {
+        nvml_error: Some(999),
+        ..second_gpu()
+    });
+    machine.agent(&["--quick"]).ended(0);
+    let ran = machine.agent(&["--quick", "--device", "1"]);
+    ran.ended(1).says("cannot open the GPU");
+}
+
+#[test]
+fn a_cuda_that_fails_only_once_does_not_slip_past_the_stop() {
+    for command in [&["run"][..], &["hold", "--context"]] {
+        let mut machine = Machine::new();
+        machine.script.gpus[0].nvml_error = Some(999);
+        (machine.script).when(When::BeforeStarts(1), "cuInit", Action::Fail(999));
+        machine.agent(command).ended(1).says("--force");
+        assert_eq!(contexts(&machine), 0);
+    }
+}
+
+#[test]
+fn no_experiment_starts_cuda_on_a_gpu_that_was_not_checked() {
+    let mut machine = Machine::new();
+    machine.script.gpus[0].nvml_error = Some(999);
+    machine.env("CUDA_VISIBLE_DEVICES", "");
+    let (ran, report) = machine.measure(&["doctor"]);
+    ran.says("CUDA_VISIBLE_DEVICES")
+        .says("No experiment is run without --force");
+    assert!(report.experiments.is_empty() && contexts(&machine) == 0);
+    machine.measure(&["doctor", "--force"]);
+    assert!(contexts(&machine) > 0);
+}
+
+#[test]
+fn each_gpu_is_checked_again_when_its_turn_comes() {
+    let mut machine = Machine::new();
+    machine.script.gpus.push(Gpu {
+        utilization: 100,
+        processes: 1,
+        idle_until_starts: 2,
+        ..second_gpu()
+    });
+    (machine.agent(&["--quick", "--all-devices"]).ended(1))
+        .says("GPU 0 is saved")
+        .says("100% busy");
+    assert_eq!(contexts(&machine), 4, "those of the first GPU");
 }
