@@ -99,12 +99,20 @@ impl Generation {
     /// No driver branch before this one supports any of its cards.
     pub(crate) fn first_driver(self) -> Option<u32> {
         match self {
+            Pascal => Some(361),
+            Volta => Some(384),
             Turing => Some(410),
             Ampere => Some(450),
             Ada | Hopper => Some(520),
-            Blackwell => Some(565),
+            Blackwell => Some(570),
             _ => None,
         }
+    }
+
+    /// Whether the driver `branch` is neither too old nor too new for it.
+    pub(crate) fn runs_on(self, branch: u32) -> bool {
+        self.first_driver().is_none_or(|first| first <= branch)
+            && self.last_driver().is_none_or(|last| branch <= last)
     }
 
     /// The first CUDA release with machine code for it, from NVIDIA's architecture matrix.

@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use console::style;
 use firstcall_report::Report;
-use firstcall_report::diagnosis::{Diagnosis, Finding, Status, Verdict, experiments::summary};
+use firstcall_report::diagnosis::{
+    Diagnosis, Finding, Line, Status, Verdict, experiments::summary,
+};
 
 use super::paragraph;
 
@@ -64,10 +66,13 @@ fn entry(number: usize, finding: &Finding) -> String {
     out += &paragraph(&finding.evidence, 3);
     out += &paragraph(&format!("{}: {}", finding.fix_label(), finding.fix.text), 3);
     out += &lines(&finding.fix.lines, 5);
+    if let Some(guide) = finding.fix.guide {
+        let _ = writeln!(out, "   {}: {}", guide.title, guide.url);
+    }
     out + &style(paragraph(&finding.caveats(), 3)).dim().to_string()
 }
 
-fn lines(lines: &[String], indent: usize) -> String {
+fn lines(lines: &[Line], indent: usize) -> String {
     lines
         .iter()
         .map(|line| format!("{:indent$}{}\n", "", style(line).cyan()))

@@ -18,7 +18,11 @@ fn check(cause: &str, plant: impl Fn(&mut Machine), clear: impl Fn(&mut Machine)
     let finding =
         found(&report, cause).unwrap_or_else(|| panic!("{cause} is not in:\n{}", ran.stdout));
     ran.says(finding.cause.name).says(&finding.caveats());
-    finding.fix.lines.iter().for_each(|line| _ = ran.says(line));
+    finding
+        .fix
+        .lines
+        .iter()
+        .for_each(|line| _ = ran.says(line.as_str()));
     assert_eq!(
         finding.impact == Impact::Fatal,
         diagnose(&report).verdict == Verdict::Broken
@@ -325,5 +329,24 @@ fn a_cublas_that_has_dropped_the_card_is_passed_over() {
         machine.script.gpus[0].fit(0);
         let (_, report) = machine.measure(&["--quick", "--force", "--only", "lu"]);
         assert_eq!(report.median(&BLAS_CREATE).is_some(), timed);
+    }
+}
+
+#[test]
+fn the_lines_that_start_the_agent_run() {
+    use firstcall_report::diagnosis::Look;
+    for look in [
+        Look::Measure,
+        Look::MeasureFull,
+        Look::Doctor,
+        Look::Upload,
+        Look::Explain,
+    ] {
+        let mut machine = Machine::new();
+        fails(&mut machine, 100);
+        let line = look.text().replace("COMMAND", "true");
+        let arguments: Vec<&str> = line.split(' ').skip(1).collect();
+        let ran = machine.agent(&arguments);
+        assert!(!ran.text().contains("Usage:"), "{line}: {}", ran.text());
     }
 }

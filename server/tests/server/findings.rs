@@ -53,7 +53,7 @@ fn a_fault_has_its_evidence_stake_fix_and_price_on_the_page_and_in_the_api() {
     for said in [
         &diagnosis["sentence"],
         &finding["evidence"],
-        &finding["lines"][0],
+        &finding["fix"],
     ] {
         assert_says(
             &page.replace("&#62;", ">"),
@@ -64,7 +64,7 @@ fn a_fault_has_its_evidence_stake_fix_and_price_on_the_page_and_in_the_api() {
         "nouveau is loaded suspected,",
         "Fix. Blacklist nouveau",
         "Needs root and a reboot.",
-        "sudo update-initramfs -u",
+        "See Ubuntu's guide",
     ] {
         assert_says(&page, expected);
     }

@@ -311,11 +311,12 @@ fn the_sitemap_names_pages_that_exist_and_no_unlisted_name() {
             assert!(page.contains("<pre><code>"), "{path} has no command");
         }
     }
-    let page = text(&server.page("/causes/module-not-built"));
-    for line in [
-        "apt-get install linux-headers-$(uname -r)",
-        "dnf install kernel-devel-$(uname -r)",
+    let page = server.page("/causes/module-not-built");
+    for expected in [
+        "find /lib/modules/",
+        "https://wiki.debian.org/",
+        "https://rpmfusion.org/",
     ] {
-        assert!(page.contains(line), "{page}");
+        assert!(page.contains(expected), "{page}");
     }
 }

@@ -5,7 +5,7 @@ use super::start::Start;
 use super::{Evidence, Local, NORMAL_FIRST_CALL, Peers};
 use crate::trace::{Run, Step, Timeline, Trace};
 use crate::{
-    Access, KernelMessage, LibcudaKind, Nanos, NvmlState, PciDriver, PciGpu, Report, text,
+    Access, Family, KernelMessage, LibcudaKind, Nanos, NvmlState, PciDriver, PciGpu, Report, text,
 };
 
 /// A healthy machine's first call. A delay is measured from this baseline.
@@ -130,6 +130,12 @@ impl<'a> Context<'a> {
     /// Such as 580.
     pub(super) fn driver_branch(&self) -> Option<u32> {
         self.driver_version()?.split('.').next()?.parse().ok()
+    }
+
+    /// The driver is NVIDIA's usual one for Linux, and not Windows' or a Jetson's.
+    pub(super) fn has_linux_driver(&self) -> bool {
+        let host = &self.host;
+        host.os.family == Family::Linux && host.wsl.is_none() && host.jetson.is_none()
     }
 
     pub(super) fn module_is_open(&self) -> Option<bool> {

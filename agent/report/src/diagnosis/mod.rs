@@ -3,12 +3,13 @@
 //! gains from new rules.
 
 pub mod causes;
+mod check;
 mod context;
 mod evidence;
 pub mod experiments;
 mod finding;
 mod fixes;
-mod instructions;
+
 mod peers;
 mod plan;
 mod platform;
@@ -19,10 +20,10 @@ mod verdict;
 use serde::Serialize;
 
 pub use causes::Cause;
+pub use check::Check;
 pub use evidence::{Evidence, Local};
 pub use finding::{Finding, Impact, Status};
-pub use fixes::Fix;
-pub use instructions::{Instructions, instructions};
+pub use fixes::{Fix, Guide, Line, Look};
 pub use peers::{BetterDriver, Peers, Place, Rank, Typical};
 pub use plan::{PlannedExperiment, plan};
 pub use rules::{jit_time, slow_metrics};

@@ -43,14 +43,6 @@ impl Platform {
     pub(super) fn is_container(self) -> bool {
         matches!(self, Self::Container(_))
     }
-
-    /// The distribution that provides the driver's packages, or `Other` if that is unknown.
-    pub(super) fn distribution(self) -> Distribution {
-        match self {
-            Self::Linux(distribution) => distribution,
-            _ => Distribution::Other,
-        }
-    }
 }
 
 impl Distribution {

@@ -144,7 +144,7 @@ static SPECIFIC: &[Entry] = &[
             "unknown or invalid runtime name: nvidia",
             "unresolvable CDI devices nvidia.com/gpu=all",
         ],
-        meaning: "The container engine was asked for a GPU, and has no way to give one. Install NVIDIA's container toolkit on the host, set it up for that engine with `nvidia-ctk`, and restart the engine.",
+        meaning: "The container engine was asked for a GPU, and has no way to give one. Install NVIDIA's container toolkit on the host, set it up for that engine as its guide says, and restart the engine.",
         causes: &[],
     },
     Entry {

@@ -99,6 +99,7 @@ fn finding(finding: &Finding) -> Value {
         "evidence": finding.evidence,
         "at_stake": finding.impact,
         "lines": fix.lines,
+        "guide": fix.guide,
         "price": finding.caveats(),
     })
 }

@@ -106,6 +106,9 @@ fn finding(finding: &Finding) -> String {
                 .iter()
                 .map(|line| format!("\n    {line}\n")),
         );
+        if let Some(guide) = finding.fix.guide {
+            let _ = writeln!(out, "\nSee [{}]({}).", guide.title, guide.url);
+        }
     }
     out
 }

@@ -1,6 +1,6 @@
 //! A report's findings, as the API gives them.
 
-use firstcall_report::diagnosis::{self, Impact, Status, Verdict, experiments};
+use firstcall_report::diagnosis::{self, Guide, Impact, Line, Status, Verdict, experiments};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -46,14 +46,19 @@ struct Finding {
     fix: String,
     /// What the fix needs, how long it lasts and what it costs. It may be empty.
     price: String,
-    /// Shell lines that apply the fix.
-    lines: Vec<String>,
+    /// Shell lines that apply the fix or look further. They change nothing outside their shell.
+    #[schema(value_type = Vec<String>)]
+    lines: Vec<Line>,
+    /// The `title` and `url` of the distribution's or NVIDIA's page on how to carry the fix out.
+    #[schema(value_type = Option<Object>)]
+    guide: Option<Guide>,
 }
 
 /// All that was proven to help.
 #[derive(Serialize, ToSchema)]
 struct Remedy {
-    lines: Vec<String>,
+    #[schema(value_type = Vec<String>)]
+    lines: Vec<Line>,
     effect: String,
 }
 
@@ -73,6 +78,7 @@ impl Diagnosis {
             fix: finding.fix.text.clone(),
             price: finding.caveats(),
             lines: finding.fix.lines.clone(),
+            guide: finding.fix.guide,
         };
         Self {
             verdict: diagnosis.verdict,

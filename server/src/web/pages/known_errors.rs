@@ -1,7 +1,7 @@
 //! A page for each error that CUDA, NVML and the frameworks print.
 
 use askama::Template;
-use firstcall_report::diagnosis::{Cause, Instructions, instructions};
+use firstcall_report::diagnosis::Cause;
 use firstcall_report::known_errors::{self, Code, KnownError};
 use firstcall_report::text::excerpt;
 
@@ -36,8 +36,6 @@ struct LikelyCause {
     cause: &'static Cause,
     /// Such as "3 of 4 here". Empty where no report shows it.
     share: String,
-    /// For the first platform that it has any for.
-    check: Option<Instructions>,
 }
 
 impl View for ErrorPage {
@@ -91,7 +89,6 @@ pub(super) async fn show(context: RequestContext, Segment(slug): Segment) -> Ren
                 words::number(seen.failed.max(count))
             ),
         },
-        check: first_check(cause),
     };
     let view = ErrorPage {
         page: Page::new(
@@ -106,19 +103,6 @@ pub(super) async fn show(context: RequestContext, Segment(slug): Segment) -> Ren
         cards: rates("Card", &seen.cards),
     };
     render(&context, view).await
-}
-
-/// The fixes differ between distributions far more often than the checks do.
-fn first_check(cause: &'static Cause) -> Option<Instructions> {
-    let all = instructions(cause);
-    let mut first = all.first()?.clone();
-    let fits_all = |other: &Instructions| {
-        other.platforms.contains(&"Other Linux") && other.check == first.check
-    };
-    if all.iter().any(fits_all) {
-        first.platforms = vec!["Linux"];
-    }
-    Some(first)
 }
 
 fn evidence(error: &KnownError, seen: &Occurrence) -> String {

@@ -19,6 +19,8 @@ pub use slow::*;
 pub use symptoms::*;
 pub use wait::*;
 
+use super::{Check, Guide};
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Cause {
     /// Stable, and safe in a URL.
@@ -30,7 +32,12 @@ pub struct Cause {
     pub mechanism: &'static str,
     /// How firstcall sees it, and the experiment that proves it where there is one.
     pub detection: &'static str,
+    /// For a reader who has no report.
+    pub checks: &'static [Check],
+    /// In words that suit any machine.
     pub fix: &'static str,
+    /// The pages that say how to carry the fix out.
+    pub guides: &'static [Guide],
     pub needs_root: bool,
     pub needs_reboot: bool,
     /// The fix's drawback, or empty.
@@ -60,11 +67,6 @@ pub(super) fn is_of_whole_wait(cause: &Cause) -> bool {
     WAIT_CAUSES.contains(&cause)
 }
 
-/// Whether `cause` lies in the user's program, and not in the machine.
-pub(super) fn is_of_program(cause: &Cause) -> bool {
-    PROGRAM_CAUSES.contains(&cause) || is_of_whole_wait(cause)
-}
-
 /// Causes that invalidate a run, because its timings then reflect other work and not the machine.
 pub(super) static DISTURBANCES: [&Cause; 2] = [&CPU_STARVED, &BUSY_GPU];
 
@@ -83,7 +85,9 @@ impl Cause {
         clause: "",
         mechanism: "",
         detection: "",
+        checks: &[],
         fix: "",
+        guides: &[],
         needs_root: false,
         needs_reboot: false,
         trade_off: "",

@@ -1,6 +1,7 @@
 //! Causes in the user's own program, or in its libraries.
 
 use super::Cause;
+use crate::diagnosis::{Check, Guide, Look, check};
 
 pub(super) static PROGRAM_CAUSES: &[&Cause] = &[
     &APPLICATION_JIT,
@@ -28,6 +29,7 @@ pub static APPLICATION_JIT: Cause = Cause {
     detection: "`firstcall explain -- COMMAND` times the program's module loads and watches the \
         JIT cache grow. With --experiments it runs the program twice on an empty private cache, and \
         once with JIT disabled.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Build for this GPU (nvcc -arch=native), or install a build that has its architecture. \
         Until then, keep a JIT cache that is large enough.",
     trade_off: "Each added architecture makes the binary larger.",
@@ -44,6 +46,7 @@ pub static SLOW_LIBRARY: Cause = Cause {
         driver release can do the same to any library.",
     detection: "The runtime's start takes over a second more than the bare driver's, or cublasCreate \
         takes over a second, and no setting explains it.",
+    checks: &[Check::BY_MEASURING],
     fix: "Use a current release of the library, from a local disk. `firstcall explain -- COMMAND` \
         shows which step takes the time in your program.",
     trade_off: "A new major release needs a rebuild, and perhaps a newer driver.",
@@ -59,6 +62,7 @@ pub static SLOW_CODE: Cause = Cause {
         with NVRTC at every start.",
     detection: "`firstcall explain -- COMMAND` finds a second or more in loads, look-ups, first \
         launches and NVRTC, which eager loading does not explain.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Look at the slowest loads that `firstcall explain` lists. Keep those files on a local \
         disk, split large modules, and cache what NVRTC makes.",
     trade_off: "A cache must be renewed when the source or the card changes.",
@@ -74,6 +78,7 @@ pub static MANY_CONTEXTS: Cause = Cause {
         resets the device all pay again.",
     detection: "`firstcall explain -- COMMAND` counts the contexts on each device, over all of \
         the command's processes.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Keep one context for each GPU: share the primary context, reuse worker processes, and \
         choose the device before the first CUDA call.",
     trade_off: "Work that shares a context also shares its fatal errors.",
@@ -88,6 +93,7 @@ pub static UNUSED_CONTEXTS: Cause = Cause {
         tenth of a second or more, and hundreds of MiB of a GPU that may be someone else's.",
     detection: "`firstcall explain -- COMMAND` sees contexts on several GPUs, and kernels on only \
         some.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Show the program only the GPUs that it uses, with CUDA_VISIBLE_DEVICES.",
     trade_off: "The program sees no other GPU, and the first that is named becomes device 0.",
     example: Some("torch/cutorch#475"),
@@ -102,6 +108,7 @@ pub static FORK: Cause = Cause {
         cuInit gets error 3, and even `torch.cuda.is_available()` calls it.",
     detection: "`firstcall explain -- COMMAND` sees a CUDA call fail in a fork of a process that \
         had called cuInit. Such a fork in a command that launches no kernel is a suspect too.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Start the workers with spawn (in Python, \
         `multiprocessing.set_start_method(\"spawn\")`), or fork before the first CUDA call.",
     trade_off: "A spawned worker imports everything again.",
@@ -117,8 +124,15 @@ pub static OLD_DRIVER: Cause = Cause {
         Installing a toolkit or a Python package does not update the driver.",
     detection: "Error 35 from the runtime, or a program that loads a later runtime than the \
         driver supports, and stops.",
+    checks: &[Check {
+        on: check::ANYWHERE,
+        lines: &[Look::Overview],
+        shows: "The CUDA version at the top has a lower major number than the CUDA that the \
+            program was built for, which in PyTorch is `torch.version.cuda`.",
+    }],
     fix: "Update the driver, or use a build of your program for the CUDA release that this driver \
         supports.",
+    guides: Guide::LINUX_DRIVER,
     needs_root: true,
     needs_reboot: true,
     example: Some("THUDM/ChatGLM3#100"),
@@ -133,6 +147,7 @@ pub static NO_SUCH_DEVICE: Cause = Cause {
         rank that is given one GPU sees it as device 0, and fails if it selects its own rank.",
     detection: "`firstcall explain -- COMMAND` sees error 101 for a context on such a device. The \
         CUDA runtime refuses the number without calling the driver, which is not seen.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Select a device below the count of visible GPUs, or show the program more of them. In \
         Slurm, `--gpus-per-task` hides the other tasks' GPUs, and `--gpus-per-node` does not.",
     ..Cause::DEFAULTS
@@ -146,6 +161,15 @@ pub static NO_CODE_FOR_GPU: Cause = Cause {
         later ones, but only under a driver at least as new as the toolkit that made it.",
     detection: "`firstcall explain -- COMMAND` sees a load or a launch give error 209 or 222, and \
         the program fail.",
+    checks: &[
+        Check {
+            on: check::ANYWHERE,
+            lines: &[Look::Capability],
+            shows: "The program was not built for that compute capability. PyTorch lists its own \
+                with `torch.cuda.get_arch_list()`.",
+        },
+        Check::BY_EXPLAINING,
+    ],
     fix: "Rebuild for this GPU (`nvcc -arch=native`), or install a build that has its \
         architecture.",
     example: Some("jhj0517/Whisper-WebUI#653"),
@@ -162,6 +186,12 @@ pub static MISSING_LIBRARY: Cause = Cause {
     detection: "`firstcall explain -- COMMAND` sees the loader search in vain, and looks for a \
         copy in the Python environment and the toolkits. It is a suspect if the program then fails, or \
         does without the GPU although there is a copy.",
+    checks: &[Check {
+        on: check::LINUX,
+        lines: &[Look::Explain, Look::ToolkitLibraries],
+        shows: "With your own command in place of `COMMAND`, the first line names a library that \
+            the loader did not find. The second lists the copies that are installed.",
+    }],
     fix: "Install the library's version that the program asks for, and put its folder on \
         LD_LIBRARY_PATH.",
     example: Some("microsoft/onnxruntime#25609"),
@@ -177,6 +207,12 @@ pub static MIXED_LIBRARIES: Cause = Cause {
         others need.",
     detection: "`firstcall explain -- COMMAND` sees a failing program load some libraries from \
         wheels, and another from elsewhere although the environment has it.",
+    checks: &[Check {
+        on: check::LINUX,
+        lines: &[Look::LibraryPath, Look::ToolkitLibraries],
+        shows: "A toolkit's folder is on the path, and has a library that the Python environment \
+            has too.",
+    }],
     fix: "Take the toolkit out of LD_LIBRARY_PATH, or put the wheel's folder before it.",
     example: Some("pytorch/pytorch#111469"),
     ..Cause::DEFAULTS
@@ -189,6 +225,18 @@ pub static CPU_ONLY_BUILD: Cause = Cause {
     mechanism: "PyTorch comes in builds with and without CUDA. Some indexes and platforms give \
         the CPU-only one by default, and it never asks for the driver.",
     detection: "`firstcall explain -- COMMAND` sees libtorch_cpu load without libtorch_cuda.",
+    checks: &[
+        Check {
+            on: check::LINUX,
+            lines: &[Look::TorchBuild],
+            shows: "In the program's environment, the CUDA version is `None`.",
+        },
+        Check {
+            on: check::WINDOWS,
+            lines: &[Look::WindowsTorchBuild],
+            shows: "In the program's environment, the CUDA version is `None`.",
+        },
+    ],
     fix: "Install a CUDA build of PyTorch, from the index that pytorch.org gives for your \
         platform.",
     example: Some("pytorch/pytorch#168065"),
@@ -202,7 +250,8 @@ pub static SANITIZER: Cause = Cause {
     mechanism: "AddressSanitizer forbids a gap in the address space, and CUDA reserves part of \
         that gap as it starts. It then gives error 2.",
     detection: "`firstcall explain -- COMMAND` sees error 2 in a program that has loaded libasan.",
-    fix: "Leave the gap unprotected.",
+    checks: &[Check::BY_EXPLAINING],
+    fix: "Leave the gap unprotected, with protect_shadow_gap=0 in ASAN_OPTIONS.",
     example: Some("facebook/openzl#903"),
     ..Cause::DEFAULTS
 };

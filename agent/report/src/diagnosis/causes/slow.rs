@@ -1,6 +1,7 @@
 //! What slows CUDA on a whole machine.
 
 use super::Cause;
+use crate::diagnosis::{Check, Guide, Look, check};
 
 pub(super) static SLOW_CAUSES: &[&Cause] = &[
     &DRIVER_NOT_KEPT_LOADED,
@@ -29,11 +30,18 @@ pub static DRIVER_NOT_KEPT_LOADED: Cause = Cause {
         pays for the set-up.",
     detection: "NVML says that persistence mode is off, or the kernel module shows the GPU as \
         not initialised, and cuInit is slow. The doctor proves it with a holder process.",
-    fix: "Turn on NVIDIA's persistence daemon. Without root, `firstcall hold` does the same for \
-        as long as it runs.",
+    checks: &[Check {
+        on: check::HOST,
+        lines: &[Look::Persistence],
+        shows: "Persistence mode is `Disabled`. That matters only if no desktop or other process \
+            keeps the GPU open.",
+    }],
+    fix: "Run NVIDIA's daemon nvidia-persistenced, with persistence mode on. Without root, \
+        `firstcall hold` does the same for as long as it runs.",
+    guides: &[Guide::PERSISTENCE],
     needs_root: true,
     trade_off: "An idle GPU draws somewhat more power.",
-    undo: "run `nvidia-smi -pm 0`, and disable nvidia-persistenced if you enabled it.",
+    undo: "stop the daemon.",
     example: Some("google/gvisor#9215"),
     ..Cause::DEFAULTS
 };
@@ -47,6 +55,7 @@ pub static NO_HOLDER: Cause = Cause {
         that work.",
     detection: "Only by experiment: the doctor alternates start-ups with and without a holder \
         process.",
+    checks: &[Check::BY_DOCTOR],
     fix: "Leave `firstcall hold` running. It creates no context, so it takes no turn on the \
         GPU.",
     trade_off: "Stop it before updating the driver, resetting the GPU or suspending the \
@@ -63,6 +72,12 @@ pub static GPU_ASLEEP: Cause = Cause {
     detection: "The PCI device's runtime power status is read before anything wakes it, and the \
         start from sleep is set against the starts that follow it. The doctor's holder process shows \
         what a waking GPU costs.",
+    checks: &[Check {
+        on: check::HOST,
+        lines: &[Look::PowerState],
+        shows: "After a minute in which nothing has used the GPU, not even `nvidia-smi`, its \
+            status is `suspended`.",
+    }],
     fix: "Run `firstcall hold --context` while you work.",
     trade_off: "It drains the battery and takes a context's memory. Stop it before suspending \
         the machine: CUDA can fail after a suspend that a CUDA process lived through.",
@@ -79,11 +94,17 @@ pub static NOUVEAU: Cause = Cause {
         trying. Persistence mode does not help.",
     detection: "The module is in /proc/modules or is bound to a card. Merely being installed is \
         harmless. No experiment can unload it.",
-    fix: "Blacklist nouveau, rebuild the initial RAM disk, and reboot.",
+    checks: &[Check {
+        on: check::HOST,
+        lines: &[Look::LoadedModules, Look::Cards],
+        shows: "nouveau is among the modules, or is the `Kernel driver in use` of a card.",
+    }],
+    fix: "Blacklist nouveau in /etc/modprobe.d, rebuild the initramfs, and reboot.",
+    guides: Guide::LINUX_DRIVER,
     needs_root: true,
     needs_reboot: true,
     trade_off: "A display that only nouveau drives goes dark.",
-    undo: "remove /etc/modprobe.d/blacklist-nouveau.conf, rebuild and reboot.",
+    undo: "remove the entry, rebuild and reboot.",
     ..Cause::DEFAULTS
 };
 
@@ -96,8 +117,13 @@ pub static MISSING_CARD: Cause = Cause {
         too old for this driver, or it may lack power.",
     detection: "The cards are counted at each step. Those bound to vfio-pci, withheld from a \
         container or hidden by CUDA_VISIBLE_DEVICES are meant to be missing, and are not counted.",
-    fix: "Read why the kernel gave up on it, then give it the right driver, reseat it or remove \
-        it.",
+    checks: &[Check {
+        on: check::HOST,
+        lines: &[Look::Cards, Look::Gpus],
+        shows: "`lspci` lists more VGA and 3D controllers than `nvidia-smi` lists GPUs.",
+    }],
+    fix: "Read why the kernel gave up on it. Then reseat it, remove it, or find a driver that \
+        supports all of the machine's cards.",
     needs_root: true,
     needs_reboot: true,
     ..Cause::DEFAULTS
@@ -110,6 +136,7 @@ pub static MANY_GPUS: Cause = Cause {
     mechanism: "cuInit works through all visible GPUs, so its cost grows with their number. Much \
         host memory adds to it.",
     detection: "Start-up is measured with all GPUs visible and with only one.",
+    checks: &[Check::BY_DOCTOR],
     fix: "Set CUDA_VISIBLE_DEVICES so that each process sees only the GPUs that it uses.",
     trade_off: "The program sees no other GPU, and this one becomes device 0.",
     undo: "unset the variable.",
@@ -126,6 +153,7 @@ pub static DRIVER_CONTENTION: Cause = Cause {
         for all the others.",
     detection: "The `parallel` probe starts 2, 4 and 8 processes at once. `firstcall explain -- \
         COMMAND` sees the calls of a command's processes overlap.",
+    checks: &[Check::BY_MEASURING_ALL],
     fix: "Start fewer CUDA processes at once: keep workers alive between tasks, and keep those \
         that need no GPU from calling CUDA.",
     ..Cause::DEFAULTS
@@ -139,6 +167,11 @@ pub static MONITOR: Cause = Cause {
         each query. On most machines that costs nothing, but with many GPUs, a short interval or \
         no persistence mode, a start queues behind them.",
     detection: "The start is slow while a known monitor runs. Only their count enters a report.",
+    checks: &[Check {
+        on: check::HOST,
+        lines: &[Look::Monitors],
+        shows: "A monitor is listed. It is the cause only if the start is quicker without it.",
+    }],
     fix: "Stop the monitor and measure again. If the delay has gone, poll less often.",
     ..Cause::DEFAULTS
 };
@@ -152,6 +185,7 @@ pub static CPU_STARVED: Cause = Cause {
     detection: "Linux counts how long a process was ready to run but waited. If that is a fifth \
         of any probe's time or more, the report counts in no comparison. On Windows the sign is \
         that the CPUs were 90% busy during a probe.",
+    checks: &[Check::BY_MEASURING],
     fix: "Measure again when the machine is idle, or give the job more CPUs.",
     ..Cause::DEFAULTS
 };
@@ -163,6 +197,11 @@ pub static BUSY_GPU: Cause = Cause {
     mechanism: "Processes take turns on a GPU, so beside a running job a launch waits \
         milliseconds for its slice of time, and a context may find no memory.",
     detection: "NVML's utilisation before and after the run, weighed by the GPU's clock.",
+    checks: &[Check {
+        on: check::ANYWHERE,
+        lines: &[Look::GpuLoad],
+        shows: "The GPU is in use while nothing of yours runs.",
+    }],
     fix: "Measure again when the GPU is idle.",
     trade_off: "Until then the figures describe the sharing more than the machine.",
     ..Cause::DEFAULTS
@@ -175,6 +214,7 @@ pub static SLOW_STORAGE: Cause = Cause {
     mechanism: "The loader tries each folder of its search path in turn, and then maps some \
         100 MB. A network folder early in that path, or a virus scanner, makes every start wait.",
     detection: "Loading the library is timed apart from starting it.",
+    checks: &[Check::BY_MEASURING],
     fix: "Take network folders out of LD_LIBRARY_PATH (on Windows, PATH), or move them to its end.",
     trade_off: "A library that is in two of the folders may then come from the other one.",
     undo: "put the folders back.",
@@ -190,7 +230,10 @@ pub static SLOW_DRIVER: Cause = Cause {
         difference, and nor does keeping the driver loaded.",
     detection: "One machine cannot show it. A server can, from other reports of this card on \
         other drivers, and so can `firstcall compare` before and after a change.",
-    fix: "Install a release that does better on this card, and check with `firstcall compare`.",
+    checks: &[Check::BY_UPLOADING],
+    fix: "Install a release that does better on this card and supports the machine's others, \
+        and check with `firstcall compare`.",
+    guides: Guide::LINUX_DRIVER,
     needs_root: true,
     needs_reboot: true,
     trade_off: "An older driver lacks later security fixes, and may be too old for your \
@@ -209,6 +252,7 @@ pub static COLD_START: Cause = Cause {
         start that a person at a prompt meets.",
     detection: "The run's first start, or the one after a pause, takes over a second more than the \
         median, and the GPU was not seen to be asleep.",
+    checks: &[Check::BY_MEASURING],
     fix: "Leave `firstcall hold --context` running, and measure again. If the slow start has gone, \
         keep it running while you work.",
     trade_off: "It takes a context's memory, and an idle GPU draws more power. Stop it before \
@@ -225,6 +269,7 @@ pub static CONTEXT_STALL: Cause = Cause {
         publicly explained.",
     detection: "A victim keeps launching while a context is created, and its longest gap is set \
         against that of a window with only a sleep in it.",
+    checks: &[Check::BY_MEASURING],
     fix: "Create contexts before work that cannot wait, and keep them.",
     trade_off: "A kept context holds its memory.",
     ..Cause::DEFAULTS
@@ -239,8 +284,14 @@ pub static DRIVER_MODEL: Cause = Cause {
         of that, and hardware scheduling some.",
     detection: "NVML gives the driver model and the registry the scheduling setting. It is named \
         when a launch and wait is slow or a context stalls other work.",
+    checks: &[Check {
+        on: check::WINDOWS,
+        lines: &[Look::DriverModel],
+        shows: "The driver model is `WDDM`. That is Windows' default, and matters only to a \
+            program that often waits for the GPU.",
+    }],
     fix: "Turn on hardware-accelerated GPU scheduling in the graphics settings. A professional \
-        card with no display can leave WDDM: `nvidia-smi -dm 1`.",
+        card with no display can be switched from WDDM to TCC.",
     needs_root: true,
     needs_reboot: true,
     undo: "switch the setting back.",

@@ -1,6 +1,7 @@
 //! Symptoms, reported when no cause is known. Each says what was seen, and what to try next.
 
 use super::Cause;
+use crate::diagnosis::{Check, Look, check};
 
 pub(super) static SYMPTOMS_CAUSES: &[&Cause] = &[
     &UNEXPLAINED_DELAY,
@@ -21,6 +22,7 @@ pub static UNEXPLAINED_DELAY: Cause = Cause {
         this.",
     detection: "What is left of a wait, after every known cause, is more than a healthy machine \
         takes.",
+    checks: &[Check::BY_DOCTOR],
     fix: "Run the doctor, which tests the machine's causes by experiment. An uploaded report \
         shows whether others with this card do better on another driver.",
     is_symptom: true,
@@ -36,6 +38,7 @@ pub static THIS_MACHINE: Cause = Cause {
         can each do that.",
     detection: "Only a server can tell. The report takes over twice as long as three quarters of \
         the machines on its driver.",
+    checks: &[Check::BY_UPLOADING],
     fix: "Run the doctor, and look for the driver's errors in the system's log. Link this report \
         when you ask for help.",
     is_symptom: true,
@@ -51,6 +54,7 @@ pub static SLOW_DRIVER_START: Cause = Cause {
         other processes starting at the same moment, or a slow release.",
     detection: "`firstcall explain -- COMMAND` times both inside the program, and the machine's \
         facts show no cause.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "This time is the machine's, and not the program's. Run the doctor, which tests its \
         causes by experiment.",
     is_symptom: true,
@@ -66,6 +70,7 @@ pub static BEFORE_CUDA: Cause = Cause {
         setting shortens it.",
     detection: "`firstcall explain -- COMMAND` times the way to the first call, but cannot sample \
         the program, as happens without a /proc of its own.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "No driver setting shortens this. Profile that part, for Python with `python -X \
         importtime`. Import less, keep the environment on a local disk, or keep one process \
         running between jobs.",
@@ -80,6 +85,11 @@ pub static GPU_INIT_FAILED: Cause = Cause {
     mechanism: "The module has the card, but its set-up fails. A faulty card, a driver that does \
         not fit a virtual machine's card, and firmware that was not reset all end this way.",
     detection: "The kernel log says that RmInitAdapter failed, and nothing says why.",
+    checks: &[Check {
+        on: check::HOST,
+        lines: &[Look::DriverLog],
+        shows: "The log says `RmInitAdapter failed`, and no line before that says why.",
+    }],
     fix: "Switch the machine off and on, since a reboot may leave the card as it is. If it still \
         fails, try another driver release, and then the card in another slot or machine.",
     is_symptom: true,
@@ -94,6 +104,7 @@ pub static HANG_OR_CRASH: Cause = Cause {
         block for ever or end the process.",
     detection: "Each step runs in a child process with a deadline, so the report names the step \
         and the signal.",
+    checks: &[Check::BY_MEASURING],
     fix: "Look for the driver's errors in the system's log. A reboot clears a driver that is \
         stuck.",
     example: Some("rwth-i6/returnn#1756"),
@@ -108,6 +119,7 @@ pub static OTHER_ERROR: Cause = Cause {
     mechanism: "The driver or a library returned an error, or a wrong result, and no fact shows \
         why.",
     detection: "The report names the step and the code, also one that is newer than the agent.",
+    checks: &[Check::BY_MEASURING],
     fix: "Look for the driver's errors in the system's log. Link this report when you ask for \
         help.",
     is_symptom: true,

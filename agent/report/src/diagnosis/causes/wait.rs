@@ -1,6 +1,7 @@
 //! Causes that the account of a program's whole wait shows.
 
 use super::Cause;
+use crate::diagnosis::Check;
 
 pub(super) static WAIT_CAUSES: &[&Cause] = &[
     &SLOW_IMPORTS,
@@ -28,6 +29,7 @@ pub static SLOW_IMPORTS: Cause = Cause {
         is often taken for a slow GPU, and no driver setting shortens it.",
     detection: "`firstcall explain -- COMMAND` samples Python's stacks from outside, and charges \
         each import to the package that the program asked for.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Import a package only where it is needed, uninstall optional ones that a framework loads \
         when it finds them, or keep one process running between jobs.",
     ..Cause::DEFAULTS
@@ -42,8 +44,9 @@ pub static NO_BYTECODE: Cause = Cause {
         every start.",
     detection: "`firstcall explain -- COMMAND` sees Python's compiler at work inside imports, and \
         looks whether bytecode was saved. With --experiments it gives Python a private folder for it.",
-    fix: "Compile the environment when you build it, with `python -m compileall` or \
-        UV_COMPILE_BYTECODE=1, or give Python a folder that it can write.",
+    checks: &[Check::BY_EXPLAINING],
+    fix: "Compile the environment when you build it: set UV_COMPILE_BYTECODE=1 for uv, and \
+        leave out pip's `--no-compile`. Or give Python a folder that it can write.",
     trade_off: "The bytecode takes about as much space as the source.",
     ..Cause::DEFAULTS
 };
@@ -56,6 +59,7 @@ pub static WORKER_IMPORTS: Cause = Cause {
         imports before it does any work. A DataLoader does that for each epoch.",
     detection: "`firstcall explain -- COMMAND` sees the program wait for a child that imports a \
         package which its parent had imported.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Use the forkserver start method, and name the large packages in \
         `multiprocessing.set_forkserver_preload`, or fork before the first CUDA call. Keep a \
         DataLoader's workers with `persistent_workers=True`.",
@@ -71,6 +75,7 @@ pub static COLD_COMPILE_CACHE: Cause = Cause {
         is lost with the container, and JAX keeps nothing unless it is given one.",
     detection: "`firstcall explain -- COMMAND` times the compiler, and looks whether its cache grew \
         and where it is. With --experiments it sets an empty private cache against a filled one.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Keep the compiler's cache in a folder that lasts, such as a volume, or fill it when you \
         build the image.",
     trade_off: "A cache is valid for one version of the framework and one kind of GPU.",
@@ -85,6 +90,7 @@ pub static COMPILING: Cause = Cause {
         only a part of that.",
     detection: "`firstcall explain -- COMMAND` sees a known compiler on Python's stack, in a \
         library call or as a child process.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Compile less at start, or compile ahead of time.",
     ..Cause::DEFAULTS
 };
@@ -97,6 +103,7 @@ pub static RECOMPILING: Cause = Cause {
         batch size pays again. A model that is compiled in many pieces looks the same.",
     detection: "`firstcall explain -- COMMAND` sees one line of the program enter a compiler on \
         separate occasions.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Pad the inputs to a few fixed shapes, or compile for dynamic ones.",
     trade_off: "Padding wastes some work, and code for dynamic shapes can be slower.",
     ..Cause::DEFAULTS
@@ -110,6 +117,7 @@ pub static CUDNN_BENCHMARK: Cause = Cause {
         plans. Where shapes keep changing, that never pays off.",
     detection: "`firstcall explain -- COMMAND` sees a thread run one cuDNN plan after another, and \
         read a timer after each.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Set `torch.backends.cudnn.benchmark = False`, or pad the inputs to a few fixed shapes.",
     trade_off: "A long job on fixed shapes may run faster with the benchmark.",
     ..Cause::DEFAULTS
@@ -123,6 +131,7 @@ pub static PINNED_MEMORY: Cause = Cause {
         Other threads' CUDA calls can stall meanwhile.",
     detection: "`firstcall explain -- COMMAND` sees the time in cuMemHostAlloc and \
         cuMemHostRegister.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Pin a small buffer and reuse it, or grow the pool after the first answer.",
     trade_off: "Copies from memory that is not pinned are slower, and cannot overlap with kernels.",
     ..Cause::DEFAULTS
@@ -135,6 +144,7 @@ pub static MOVING_MEMORY: Cause = Cause {
     mechanism: "A copy from a mapped file also reads that file. A free or a large copy first waits \
         for the kernels before it.",
     detection: "`firstcall explain -- COMMAND` sees the time in those calls.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Reuse allocations, create tensors on the GPU in the type that they will have, and copy \
         through a small pinned buffer.",
     ..Cause::DEFAULTS
@@ -148,6 +158,7 @@ pub static READING_FILES: Cause = Cause {
         file system and an image that is pulled lazily all read them slowly.",
     detection: "`firstcall explain -- COMMAND` sees the program wait for the disk, or read a large \
         file.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Keep the weights and the environment on a local disk. If a second run is quick, the disk \
         was only cold.",
     ..Cause::DEFAULTS
@@ -161,6 +172,7 @@ pub static DOWNLOADS: Cause = Cause {
         with the container. Some ask the server for a newer version at every start.",
     detection: "`firstcall explain -- COMMAND` sees a known downloader or HTTP client on Python's \
         stack or as a child process.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Fetch the files once, into the image or a volume.",
     ..Cause::DEFAULTS
 };
@@ -173,6 +185,7 @@ pub static PROGRAM_STALL: Cause = Cause {
         some first wait for every running kernel. Other threads' launches wait behind them.",
     detection: "`firstcall explain -- COMMAND` sees a launch, or a copy or synchronisation that is \
         usually brief, wait for 50 ms or more while another thread is in such a call.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Load modules, run each kernel once and pin memory before the work that must not wait. \
         Reuse memory, or free it with cudaFreeAsync.",
     trade_off: "The start takes longer by what is moved into it.",
@@ -187,6 +200,7 @@ pub static WAITING: Cause = Cause {
         running at all.",
     detection: "`firstcall explain -- COMMAND` sees that nothing which the main thread could be \
         waiting for is running.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Look at what the function or program that the account names is waiting for.",
     ..Cause::DEFAULTS
 };
@@ -199,6 +213,7 @@ pub static OWN_CODE: Cause = Cause {
         data all come before the first answer.",
     detection: "`firstcall explain -- COMMAND` sees the program run outside imports, compilers and \
         CUDA, and for Python it names the function.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Do less of that before the first answer, or save its result. A profiler such as py-spy or \
         perf shows what is inside it.",
     ..Cause::DEFAULTS
@@ -211,6 +226,7 @@ pub static GPU_WORK: Cause = Cause {
     mechanism: "This is the GPU's real work, and no cost of starting. Warm-up runs count here too.",
     detection: "`firstcall explain -- COMMAND` sees the time in synchronisations, small copies and \
         repeated launches.",
+    checks: &[Check::BY_EXPLAINING],
     fix: "Warm up on fewer or smaller inputs. Nsight Systems shows which kernels take the time.",
     ..Cause::DEFAULTS
 };

@@ -11,7 +11,7 @@ pub use remedy::{Remedy, helpful_changes};
 pub use summary::{describe_change, summary};
 
 use super::context::Context;
-use super::{Finding, Fix, Impact, Status};
+use super::{Finding, Fix, Impact, Line, Status};
 use crate::catalogue::FIRST_CALL;
 use crate::trace::Span;
 use crate::{Change, Experiment, settings};
@@ -94,12 +94,12 @@ impl Context<'_> {
             .experiments
             .iter()
             .any(|e| e.metric != Span::ToFirstKernel.id());
-        match self.local.command.as_ref().filter(|_| !timed) {
-            Some(command) => Fix::new(format!(
+        match Line::experiments(self) {
+            Some(line) if !timed => Fix::new(format!(
                 "{text} Before you keep the change, measure the whole command with it:"
             ))
-            .line(self.agent_line(&format!("explain --experiments -- {command}"))),
-            None => Fix::new(format!(
+            .line(line),
+            _ => Fix::new(format!(
                 "{text} Before you keep the change, measure your whole command with it."
             )),
         }

@@ -3,12 +3,13 @@
 use super::summary::{outcome, summary};
 use super::{Effect, reduces_queues};
 use crate::catalogue::FIRST_CALL;
+use crate::diagnosis::Line;
 use crate::diagnosis::context::Context;
 use crate::{Change, Experiment, Report};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remedy {
-    pub lines: Vec<String>,
+    pub lines: Vec<Line>,
     /// The measured effect of all the commands together, and how long it lasts.
     pub effect: String,
 }
@@ -31,8 +32,8 @@ pub(in crate::diagnosis) fn remedy(cx: &Context) -> Option<Remedy> {
     in_order.sort_by_key(|change| **change == Change::Holder);
     let lines = in_order
         .into_iter()
-        .flat_map(|change| cx.by_change("", change).lines);
-    let lines: Vec<String> = lines.collect();
+        .filter_map(|change| Line::of_change(cx, change));
+    let lines: Vec<Line> = lines.collect();
 
     let together = cx.experiments.iter().find(|e| e.changes == changes);
     let effect = match (together.map(outcome), changes.len()) {

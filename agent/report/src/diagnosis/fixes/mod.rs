@@ -1,34 +1,34 @@
-//! A fix for one machine: a description, and the shell commands that carry it out.
-//!
-//! People paste these commands from other people's reports. So a command may contain only fixed
-//! text, numbers, validated version numbers, and paths from [`Local`](super::Local), which no
-//! report can set.
+//! A fix for one machine: words, the lines that are safe to paste, and the page that has the rest.
 
-mod access;
-mod modules;
-mod packages;
-mod services;
-mod shell;
+mod driver;
+mod guide;
+mod line;
+mod look;
 
-pub(super) use packages::{DriverChoice, LAST_FOR_OLD_CARDS, Release};
+pub(super) use driver::{GRACE_HOPPER, needs_open_module};
+pub use guide::Guide;
+pub use line::Line;
+pub use look::Look;
 
 use super::Cause;
+use super::context::Context;
+use super::platform::Platform;
+use crate::Change;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fix {
     /// The description. Code in it is between backticks.
     pub text: String,
-    /// For a POSIX shell, or on Windows for PowerShell.
-    pub lines: Vec<String>,
+    pub lines: Vec<Line>,
+    pub guide: Option<Guide>,
     pub needs_root: bool,
     pub needs_reboot: bool,
-    /// Says when the commands' effect ends. `None` if it is permanent, or if they change nothing.
+    /// Says when its effect ends. `None` if it is permanent.
     expiry: Option<&'static str>,
     /// It does something other than the cause's default fix, whose trade-off and undo do not apply.
     is_alternative: bool,
 }
 
-pub(super) const UNTIL_REBOOT: &str = "It lasts until the next reboot.";
 const THIS_SHELL: &str =
     "It lasts for this shell only; to keep it, change your shell profile or job script too.";
 const WHILE_IT_RUNS: &str = "It lasts while that process runs, and not over a reboot.";
@@ -38,6 +38,7 @@ impl Fix {
         Self {
             text: text.into(),
             lines: Vec::new(),
+            guide: None,
             needs_root: false,
             needs_reboot: false,
             expiry: None,
@@ -54,14 +55,26 @@ impl Fix {
         }
     }
 
-    pub(super) fn line(mut self, line: impl Into<String>) -> Self {
-        self.lines.push(line.into());
+    /// A fix that changes the user's shell by `line`, if there is one.
+    pub(super) fn in_shell(text: impl Into<String>, line: impl Into<Option<Line>>) -> Self {
+        match line.into() {
+            Some(line) => Self::new(text).line(line).with_expiry(THIS_SHELL),
+            None => Self::new(text),
+        }
+    }
+
+    pub(super) fn line(mut self, line: Line) -> Self {
+        self.lines.push(line);
         self
     }
 
-    /// Adds the lines of `other`.
-    pub(super) fn lines_of(self, other: Self) -> Self {
-        other.lines.into_iter().fold(self, Self::line)
+    pub(super) fn look(self, cx: &Context, look: Look) -> Self {
+        self.line(Line::look(cx, look))
+    }
+
+    pub(super) fn see(self, guide: Guide) -> Self {
+        let guide = Some(guide);
+        Self { guide, ..self }
     }
 
     pub(super) fn with_text(self, text: impl Into<String>) -> Self {
@@ -113,5 +126,45 @@ impl Fix {
         }
         parts.retain(|part| !part.is_empty());
         parts.join(" ")
+    }
+}
+
+impl Context<'_> {
+    /// A fix that needs root on the machine that has the driver.
+    pub(super) fn root_fix(&self, text: &str) -> Fix {
+        if self.platform.is_container() {
+            Fix::new(format!(
+                "Do this on the host, outside the container. {text}"
+            ))
+            .root()
+        } else {
+            Fix::new(text).root()
+        }
+    }
+
+    /// Leaves the agent running in the background, with a context that keeps the GPU awake.
+    pub(super) fn hold_context(&self, text: &str) -> Fix {
+        let line = Line::hold(self, true);
+        Fix::new(text).line(line).with_expiry(WHILE_IT_RUNS)
+    }
+
+    /// A fix with `text`, and the line that applies `change` if there is one.
+    pub(super) fn by_change(&self, text: &str, change: &Change) -> Fix {
+        let fix = Fix::in_shell(text, Line::of_change(self, change));
+        if *change == Change::Holder {
+            fix.with_expiry(WHILE_IT_RUNS)
+        } else {
+            fix
+        }
+    }
+
+    /// A fix with `text`, and the way to the driver's messages in the system's log.
+    pub(super) fn read_log(&self, text: &str) -> Fix {
+        if self.platform == Platform::Windows {
+            return Fix::new(format!(
+                "{text} In Event Viewer, the driver's messages are in the System log, from nvlddmkm."
+            ));
+        }
+        self.root_fix(text).look(self, Look::DriverLog)
     }
 }

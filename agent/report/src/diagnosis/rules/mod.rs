@@ -7,9 +7,9 @@ use std::cmp::Reverse;
 
 pub use delay::slow_metrics;
 pub(super) use delay::{cache_change_to_try, cache_changes_to_try, only_gpu_used};
-pub(super) use failure::licence_fix;
 
 use super::context::Context;
+use super::platform::Platform;
 use super::{Evidence, Finding, Impact, Status, causes};
 use crate::Nanos;
 
@@ -20,7 +20,10 @@ pub(super) fn apply(cx: &Context) -> Vec<Finding> {
         found.extend(delay::findings(cx));
     }
     // A fix's text calls the agent `firstcall`, which may not be on the user's PATH.
-    let agent = format!("`{}", cx.agent_line(""));
+    let agent = format!(
+        "`{}",
+        cx.local.agent_line("", cx.platform == Platform::Windows)
+    );
     for finding in &mut found {
         finding.fix.text = finding.fix.text.replace("`firstcall ", &agent);
     }

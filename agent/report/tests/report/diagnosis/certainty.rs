@@ -28,7 +28,11 @@ fn a_library_that_works_from_another_folder_is_only_off_the_path() {
                 "CUDA does not start: the driver's CUDA library is installed, but is not on the loader's path."
             );
         }
-        assert!(in_terminal.diagnosis().findings[0].fix.lines[0].contains("=/opt/lib"));
+        assert!(
+            in_terminal.diagnosis().findings[0].fix.lines[0]
+                .as_str()
+                .contains("=/opt/lib")
+        );
     }
 }
 

@@ -3,7 +3,7 @@
 mod cases;
 
 use askama::Template;
-use firstcall_report::diagnosis::{Cause, Instructions, causes, instructions};
+use firstcall_report::diagnosis::{Cause, Fix, causes};
 use firstcall_report::known_errors::{self, KnownError};
 
 use super::{Page, Rendered, html};
@@ -24,7 +24,7 @@ struct Causes {
 struct CausePage {
     page: Page,
     cause: &'static Cause,
-    instructions: Vec<Instructions>,
+    caveats: String,
     errors: Vec<&'static KnownError>,
     cases: Vec<&'static Case>,
 }
@@ -45,7 +45,7 @@ pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rende
             .iter()
             .filter(|case| case.causes.contains(&cause))
             .collect(),
-        instructions: instructions(cause),
+        caveats: Fix::general(cause).caveats(cause),
         errors: known_errors::all()
             .iter()
             .filter(|error| error.causes.contains(&cause))

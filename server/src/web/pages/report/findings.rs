@@ -44,7 +44,7 @@ impl<'a> Findings<'a> {
         let is_silent =
             diagnosis.findings.is_empty() && diagnosis.advice.is_none() && experiments.is_empty();
         (!is_silent).then(|| Self {
-            names_agent: lines.any(|line| line.contains("firstcall ")),
+            names_agent: lines.any(|line| line.as_str().contains("firstcall ")),
             diagnosis,
             open,
             ruled_out,

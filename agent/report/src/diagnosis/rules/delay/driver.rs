@@ -36,13 +36,26 @@ pub(super) fn slow_release(cx: &Context) -> Option<Finding> {
         .median(metric)
         .map(|own| typical.map_or(own, |typical| own.min(typical.median_ns)))
         .map(|time| Nanos::from_f64(time.as_f64() * (1.0 - ratio.recip())));
-    let text = format!(
-        "Move to driver {other}, which does better on this card, and check with `firstcall compare`."
-    );
+    let branch = better
+        .version
+        .split('.')
+        .next()
+        .and_then(|branch| branch.parse().ok());
+    let fix = if branch.is_some_and(|branch| cx.branch_suits_every_card(branch)) {
+        cx.driver_fix(&format!(
+            "Move to driver {other}, which does better on this card, and check with `firstcall compare`."
+        ))
+        .reboot()
+    } else {
+        Fix::new(format!(
+            "No faster driver is known that runs every card of this machine. Driver {other} does not."
+        ))
+        .alternative()
+    };
     let finding = Finding::proven(&causes::SLOW_DRIVER, evidence)
         .with_evidence("That is from other people's reports, in like conditions.".to_owned())
         .with_clause(clause)
-        .with_fix(Fix::new(text).reboot());
+        .with_fix(fix);
     Some(match *metric == FIRST_CALL {
         true => finding.with_delay(cost),
         false => finding.with_cost(cost),

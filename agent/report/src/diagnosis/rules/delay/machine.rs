@@ -2,9 +2,9 @@
 
 use crate::catalogue::{FIRST_CALL, FIRST_CALL_IDLE, LOAD};
 use crate::diagnosis::context::{Context, excess_over};
-use crate::diagnosis::platform::Platform;
-use crate::diagnosis::rules::failure::{hardware_fault, unsupported_card};
-use crate::diagnosis::{Finding, Fix, Status, causes};
+use crate::diagnosis::platform::{Distribution, Platform};
+use crate::diagnosis::rules::failure::{blacklist_nouveau, hardware_fault, unsupported_card};
+use crate::diagnosis::{Finding, Fix, Guide, Look, Status, causes};
 use crate::{Change, GpuState, Nanos, PciDriver, settings, stats, text};
 
 const USUAL_INIT: Nanos = Nanos::from_millis(120);
@@ -30,7 +30,7 @@ pub(super) fn nouveau(cx: &Context) -> Option<Finding> {
     Some(
         finding
             .with_delay(cx.driver_excess())
-            .with_fix(cx.blacklist_nouveau()),
+            .with_fix(blacklist_nouveau(cx)),
     )
 }
 
@@ -84,16 +84,14 @@ pub(super) fn missing_card(cx: &Context) -> Option<Finding> {
         cards.filter(|card| ![PciDriver::Vfio, PciDriver::Nouveau].contains(&card.driver));
     let reason = hardware_fault(cx).or_else(|| ours.find_map(|card| unsupported_card(cx, card)));
     let finding = match reason {
-        // No install command is given, because a driver for that card may not suit the working
-        // ones.
         Some(reason) => Finding {
             evidence: format!("{evidence} {}", reason.evidence),
             clause: format!("one card does not reach CUDA: {}", reason.clause),
-            fix: Fix::general(reason.cause),
+
             ..reason
         },
         None => {
-            let fix = cx.find_missing_card();
+            let fix = cx.read_log(causes::MISSING_CARD.fix).look(cx, Look::Cards);
             Finding::suspected(&causes::MISSING_CARD, evidence).with_fix(fix)
         }
     };
@@ -109,7 +107,7 @@ pub(super) fn missing_card(cx: &Context) -> Option<Finding> {
 
 pub(super) fn asleep(cx: &Context) -> Option<Finding> {
     let was_asleep = cx.system.gpu_state == Some(GpuState::Asleep);
-    let fix = cx.hold("Keep the GPU awake while you work.", "hold --context");
+    let fix = cx.hold_context("Keep the GPU awake while you work.");
     // Without a start from an awake GPU to compare with, sleep is only suspected.
     waking_cost(cx, was_asleep)
         .or_else(|| {
@@ -175,8 +173,23 @@ pub(super) fn driver_not_held(cx: &Context) -> Option<Finding> {
     );
     Some(match tested.status {
         Status::RuledOut => tested,
-        _ => tested.with_fix(cx.persistence()),
+        _ => tested.with_fix(persistence(cx)),
     })
+}
+
+fn persistence(cx: &Context) -> Fix {
+    if !cx.has_linux_driver() {
+        let text = "This platform has no persistence mode, so keep a process holding the driver.";
+        return cx.by_change(text, &Change::Holder).alternative();
+    }
+    let text = causes::DRIVER_NOT_KEPT_LOADED.fix;
+    let fix = match cx.platform {
+        Platform::Linux(Distribution::Ubuntu) => cx.root_fix(&format!(
+            "{text} Ubuntu's unit starts the daemon with `--no-persistence-mode`, so override that."
+        )),
+        _ => cx.root_fix(text),
+    };
+    fix.see(Guide::PERSISTENCE)
 }
 
 pub(super) fn many_gpus(cx: &Context) -> Option<Finding> {

@@ -83,9 +83,8 @@ pub(super) fn driver_model(cx: &Context) -> Option<Finding> {
         .gpu
         .as_ref()
         .is_none_or(|gpu| gpu.name.contains("GeForce"));
-    let tcc = (cx.platform == Platform::Windows && !is_geforce).then_some(
-        "A professional card that drives no display can leave WDDM, with `nvidia-smi -dm 1`.",
-    );
+    let tcc = (cx.platform == Platform::Windows && !is_geforce)
+        .then_some("A professional card that drives no display can be switched from WDDM to TCC.");
     let batching = "Wait for the GPU less often, or use CUDA graphs.";
     let text: Vec<&str> = [scheduling, tcc, Some(batching)]
         .into_iter()

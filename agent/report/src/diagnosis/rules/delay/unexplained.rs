@@ -7,7 +7,9 @@ use crate::catalogue::{
 };
 use crate::diagnosis::context::{Context, USUAL_FIRST_CALL};
 use crate::diagnosis::start::step_name;
-use crate::diagnosis::{Cause, Finding, Fix, NORMAL_FIRST_CALL, Place, Typical, causes};
+use crate::diagnosis::{
+    Cause, Finding, Fix, Line, Look, NORMAL_FIRST_CALL, Place, Typical, causes,
+};
 use crate::trace::{Kind, Step, Timeline};
 use crate::{Nanos, Report, text};
 
@@ -143,7 +145,10 @@ fn much_faster_peers<'a>(cx: &Context<'a>, metric: &'static Metric) -> Option<&'
 
 /// Adds next steps to `finding`, and rules the driver out if other machines are fast on it.
 fn against_same_driver(cx: &Context, metric: &'static Metric, finding: Finding) -> Vec<Finding> {
-    let doctor = cx.experiments.is_empty().then(|| cx.agent_line("doctor"));
+    let doctor = cx
+        .experiments
+        .is_empty()
+        .then(|| Line::look(cx, Look::Doctor));
     let Some(typical) = much_faster_peers(cx, metric) else {
         let release = cx
             .driver_version()
@@ -181,7 +186,7 @@ fn cold_start(cx: &Context) -> Option<Finding> {
             format!("{when} took {time}, and starts that follow each other take {usual}.");
         let text = "Keep a context open, and measure again. If the slow start has gone, keep it open while you work.";
         let finding = Finding::suspected(&causes::COLD_START, evidence).with_cost(extra);
-        Some(finding.with_fix(cx.hold(text, "hold --context")))
+        Some(finding.with_fix(cx.hold_context(text)))
     };
     let first = || finding(first, "The run's first start");
     match cx.median(&FIRST_CALL_IDLE) {
@@ -222,7 +227,7 @@ fn slow_start_without_kernel(cx: &Context, found: &[Finding]) -> Option<Finding>
     let words = format!("spent {time} in cuInit and creating contexts");
     let finding = Finding::suspected(cause, format!("A process that launched no kernel {words}."))
         .with_clause(format!("another process {words}"))
-        .with_fix(Fix::general(cause).line(cx.agent_line("doctor")));
+        .with_fix(Fix::general(cause).look(cx, Look::Doctor));
     (left > NORMAL_FIRST_CALL).then(|| finding.with_cost(left))
 }
 
@@ -243,7 +248,6 @@ fn of_program(cx: &Context, found: &[Finding]) -> Vec<Finding> {
     let in_code = timeline.before_first_kernel(&[&Step::CODE[..], &[Step::Jit]].concat());
     let in_driver = timeline.before_first_kernel(&[Step::Init, Step::Context]);
     let driver_left = in_driver.saturating_sub(explained(&others).saturating_sub(in_code));
-    let doctor = cx.agent_line("doctor");
 
     // What the account names has findings of its own.
     let unnamed = cx.run.map(|run| run.wait.time_in(Kind::Unknown));
@@ -265,7 +269,7 @@ fn of_program(cx: &Context, found: &[Finding]) -> Vec<Finding> {
             driver_left,
             &causes::SLOW_DRIVER_START,
             "goes into cuInit and creating contexts",
-            Fix::general(&causes::SLOW_DRIVER_START).line(&doctor),
+            Fix::general(&causes::SLOW_DRIVER_START).look(cx, Look::Doctor),
         ),
         (
             unnamed(timeline.before_first_kernel(&[Step::Allocation])),

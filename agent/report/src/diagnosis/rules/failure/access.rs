@@ -3,10 +3,11 @@
 use super::library::without_gpu;
 use super::program::failed_call;
 use crate::diagnosis::context::Context;
-use crate::diagnosis::{Finding, Fix, Status, causes};
+use crate::diagnosis::platform::Platform;
+use crate::diagnosis::{Finding, Fix, Line, Look, Status, causes};
 use crate::{
-    Change, DeviceFiles, DeviceSelection, LibcudaKind, PciDriver, cuda_error as code, describe,
-    nvml_error, settings,
+    Change, ContainerRuntime, DeviceFiles, DeviceSelection, LibcudaKind, PciDriver,
+    cuda_error as code, describe, nvml_error, settings,
 };
 
 /// A context takes up to this much of the largest cards.
@@ -92,7 +93,7 @@ pub(super) fn device_files(cx: &Context) -> Option<Finding> {
                 cause,
                 "The kernel module is running, but /dev has no file of a GPU.",
             )
-            .with_fix(cx.create_device_files())
+            .with_fix(cx.root_fix(cause.fix))
         }
         DeviceFiles::Blocked if cx.access.batch_job == Some(true) => Finding::proven(
             &causes::JOB_WITHOUT_GPU,
@@ -148,18 +149,45 @@ fn denied(cx: &Context, files: DeviceFiles) -> Finding {
     let by_group = files == DeviceFiles::GroupOnly;
     if cx.access.selinux == Some(true) && !by_group {
         let cause = &causes::SELINUX;
-        let fix = cx.allow_container_devices();
+        let fix = cx.root_fix(cause.fix);
         let finding = Finding::suspected(cause, evidence);
         return finding
             .with_evidence("SELinux confines it.".to_owned())
             .with_fix(fix);
     }
-    let fix = cx.open_device_files(by_group);
+    let fix = open_device_files(cx, by_group);
     let group = by_group
         .then(|| "Only their group may open them, and this user is not a member.".to_owned());
     Finding::proven(&causes::DEVICE_PERMISSIONS, evidence)
         .with_evidence(group)
         .with_fix(fix)
+}
+
+/// `by_group` says that the files' group may already open them.
+fn open_device_files(cx: &Context, by_group: bool) -> Fix {
+    let is_jetson = cx.host.jetson.is_some();
+    let fix = match (cx.platform, by_group) {
+        (Platform::Container(Some(ContainerRuntime::Podman)), true) => Fix::new(
+            "Start the container with `--group-add keep-groups`, as a user who is in the files' group.",
+        ),
+        (Platform::Container(_), true) => Fix::new(
+            "Add the files' group, usually video, to the container's user with `--group-add`.",
+        ),
+        (_, true) => cx.root_fix(
+            "Add the user to the files' group, usually video, and log in again. Restart a service that runs as that user.",
+        ),
+        _ if is_jetson => cx.root_fix(
+            "Jetson Linux's udev rules should give the GPU's files to the group video. Find out why they have not, and add the user to that group.",
+        ),
+        _ => cx.root_fix(
+            "The driver opens the files to every user, unless it is told otherwise by NVreg_DeviceFileMode in /etc/modprobe.d, or by a udev rule. Ask whoever set that to let you in.",
+        ),
+    };
+    if is_jetson {
+        fix.look(cx, Look::JetsonDeviceFile)
+    } else {
+        fix.look(cx, Look::DeviceFiles)
+    }
 }
 
 pub(super) fn address_space(cx: &Context) -> Option<Finding> {
@@ -170,7 +198,10 @@ pub(super) fn address_space(cx: &Context) -> Option<Finding> {
         Some(true) => Fix::new(
             "The scheduler has probably set it. Ask for more virtual memory, or ask the administrator to lift the limit (in Slurm, VSizeFactor).",
         ),
-        _ => Fix::lift_address_limit(),
+        _ => Fix::in_shell(
+            "Lift the limit. If that is refused, it is a hard one, from /etc/security/limits.conf or a service's LimitAS.",
+            Line::lift_address_limit(),
+        ),
     };
     Some(Finding::suspected(&causes::ADDRESS_SPACE, evidence).with_fix(fix))
 }
@@ -190,12 +221,19 @@ pub(super) fn memory_full(cx: &Context) -> Option<Finding> {
         }
         _ => return None,
     };
-    Some(finding.with_fix(Fix::show_memory(causes::GPU_MEMORY_FULL.fix)))
+    Some(finding.with_fix(Fix::new(causes::GPU_MEMORY_FULL.fix).look(cx, Look::Overview)))
 }
 
 pub(super) fn sandbox(cx: &Context) -> Option<Finding> {
     let filtered = cx.access.seccomp == Some(true) && cx.error_is(&[code::OPERATING_SYSTEM]);
-    let fix = cx.lift_seccomp_filter();
+    let how = match cx.platform {
+        Platform::Container(Some(ContainerRuntime::Kubernetes)) => {
+            "For a pod, set the `seccompProfile` type to `Unconfined`."
+        }
+        Platform::Container(_) => "Start the container with `--security-opt seccomp=unconfined`.",
+        _ => "In a systemd service, the filter is `SystemCallFilter=`.",
+    };
+    let fix = Fix::new(format!("{} {how}", causes::SANDBOX.fix));
     let evidence = "A seccomp filter checks this process's system calls.";
     filtered.then(|| Finding::suspected(&causes::SANDBOX, evidence).with_fix(fix))
 }

@@ -1,17 +1,14 @@
 //! A card that this driver, or this kind of kernel module, does not support.
 
-use super::module::{finds_no_card, has_linux_driver};
+use super::module::finds_no_card;
 use crate::diagnosis::context::Context;
-use crate::diagnosis::fixes::DriverChoice;
+use crate::diagnosis::fixes::needs_open_module;
 use crate::diagnosis::{Finding, causes};
 use crate::{Generation, KernelMessage, LibcudaKind, PciDriver, PciGpu};
 
-/// The GH200's PCI ids. It is the one Hopper that needs the open module.
-const GRACE_HOPPER: [u16; 2] = [0x2342, 0x2348];
-
 pub(super) fn unusable_cards(cx: &Context) -> Option<Finding> {
     let has_driver = cx.library_kind() != Some(LibcudaKind::Missing);
-    if !has_linux_driver(cx) || !finds_no_card(cx) || !has_driver {
+    if !cx.has_linux_driver() || !finds_no_card(cx) || !has_driver {
         return None;
     }
     let cards = cx
@@ -38,64 +35,44 @@ pub(in crate::diagnosis::rules) fn unsupported_card(
         generation.label()
     );
     let open = cx.module_is_open();
-    let needs_open = generation >= Generation::Blackwell || GRACE_HOPPER.contains(&id);
-    let (cause, more, wanted) = match (generation.first_driver(), generation.last_driver(), branch)
-    {
+    let needs_open = needs_open_module(Some(generation), Some(id));
+    let (cause, more) = match (generation.first_driver(), generation.last_driver(), branch) {
         (_, Some(last), Some(branch)) if branch > last => (
             &causes::CARD_RETIRED,
             format!("Its last driver is {last}, and this is {branch}."),
-            DriverChoice::Proprietary(last),
         ),
         (Some(first), _, Some(branch)) if branch < first => (
             &causes::CARD_TOO_NEW,
             format!("Driver {branch} is older than that."),
-            DriverChoice::Current,
         ),
-        (_, Some(last), _)
+        (_, Some(_), _)
             if open == Some(true) || cx.kernel_logged(KernelMessage::NeedsProprietaryModule) =>
         {
             (
                 &causes::NEEDS_PROPRIETARY_MODULE,
                 "The open kernel module supports only Turing and later.".to_owned(),
-                DriverChoice::Proprietary(branch.unwrap_or(last)),
             )
         }
-        (_, _, Some(branch)) if needs_open && open == Some(false) => (
+        (_, _, Some(_)) if needs_open && open == Some(false) => (
             &causes::NEEDS_OPEN_MODULE,
             "The running kernel module is the proprietary one.".to_owned(),
-            DriverChoice::Open(branch),
         ),
         _ => return None,
     };
     let finding = Finding::proven(cause, evidence).with_evidence(more);
-    Some(finding.with_fix(cx.install_driver(wanted)))
+    Some(finding.with_fix(cx.install_driver()))
 }
 
 /// The reason in the kernel log, for a card that our table of generations does not explain.
 fn from_log(cx: &Context) -> Option<Finding> {
-    let open = cx
-        .driver_branch()
-        .map_or(DriverChoice::Current, DriverChoice::Open);
     let reasons = [
-        (
-            KernelMessage::NeedsOpenModule,
-            &causes::NEEDS_OPEN_MODULE,
-            open,
-        ),
-        (
-            KernelMessage::NeedsLegacyDriver,
-            &causes::CARD_RETIRED,
-            cx.suitable_driver(),
-        ),
-        (
-            KernelMessage::UnsupportedCard,
-            &causes::CARD_TOO_NEW,
-            cx.suitable_driver(),
-        ),
+        (KernelMessage::NeedsOpenModule, &causes::NEEDS_OPEN_MODULE),
+        (KernelMessage::NeedsLegacyDriver, &causes::CARD_RETIRED),
+        (KernelMessage::UnsupportedCard, &causes::CARD_TOO_NEW),
     ];
-    let (message, cause, wanted) = reasons
+    let (message, cause) = reasons
         .into_iter()
-        .find(|(message, ..)| cx.kernel_logged(*message))?;
+        .find(|(message, _)| cx.kernel_logged(*message))?;
     let finding = Finding::proven(cause, "The kernel log says so.");
     // A guest's vGPU gets this message from any driver but the vGPU one.
     if message == KernelMessage::UnsupportedCard && cx.host.virtual_machine == Some(true) {
@@ -103,7 +80,7 @@ fn from_log(cx: &Context) -> Option<Finding> {
                     GRID (vGPU) guest driver. Otherwise install a current driver.";
         let finding =
             finding.with_clause("this driver does not support the virtual machine's card");
-        return Some(finding.with_fix(cx.root_fix(text, &[]).reboot()));
+        return Some(finding.with_fix(cx.driver_fix(text).reboot()));
     }
-    Some(finding.with_fix(cx.install_driver(wanted)))
+    Some(finding.with_fix(cx.install_driver()))
 }

@@ -178,7 +178,8 @@ fn nvml_has_trouble_with_card(cx: &Context) -> bool {
 fn fix(cx: &Context, cause: &Cause) -> Fix {
     let in_guest = cx.host.virtual_machine == Some(true) && cx.host.wsl.is_none();
     let text = match cause {
-        _ if !in_guest || *cause == causes::FIRMWARE_MISSING => return Fix::general(cause),
+        _ if *cause == causes::FIRMWARE_MISSING => return cx.driver_fix(cause.fix).reboot(),
+        _ if !in_guest => return Fix::general(cause),
         _ if *cause == causes::PCI_RESOURCES => {
             "Boot this virtual machine by UEFI, and in its settings give it 64-bit MMIO space of at least twice its cards' memory."
         }

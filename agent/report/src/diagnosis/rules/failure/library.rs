@@ -4,8 +4,8 @@ use super::program::failed_call;
 use crate::cuda_error as code;
 use crate::diagnosis::context::Context;
 use crate::diagnosis::experiments::{Effect, summary};
-use crate::diagnosis::platform::Platform;
-use crate::diagnosis::{Finding, Fix, Status, causes};
+use crate::diagnosis::platform::{Distribution, Platform};
+use crate::diagnosis::{Finding, Fix, Guide, Line, Status, causes};
 use crate::{Change, ContainerRuntime, DeviceFiles, LibcudaKind, NvmlState, text};
 
 const MISMATCHES: [i32; 2] = [code::SYSTEM_DRIVER_MISMATCH, code::COMPAT_NOT_SUPPORTED];
@@ -49,15 +49,30 @@ pub(super) fn missing_libcuda(cx: &Context) -> Option<Finding> {
             }
         }
         Platform::Windows => Finding::proven(&causes::NO_DRIVER, "Windows has no nvcuda.dll.")
-            .with_fix(cx.install_driver(cx.suitable_driver())),
+            .with_fix(cx.install_driver()),
         _ if running || cx.host.jetson.is_some() => {
             let evidence = "The driver's kernel module is there, but libcuda was not found.";
-            Finding::proven(&causes::NO_LIBRARY, evidence)
-                .with_fix(cx.install_libraries(cx.driver_branch()))
+            Finding::proven(&causes::NO_LIBRARY, evidence).with_fix(install_libraries(cx))
         }
         _ => return None,
     };
     Some(with_known_folder(cx, finding))
+}
+
+/// For a running kernel module whose libraries are absent.
+fn install_libraries(cx: &Context) -> Fix {
+    match cx.platform {
+        Platform::Linux(Distribution::NixOs) => Fix::in_shell(
+            "NixOS keeps the driver's libraries in /run/opengl-driver/lib. Put that on the loader's path.",
+            Line::prefer_nixos_driver(),
+        ),
+        Platform::Jetson => cx.driver_fix("Install Jetson Linux's package nvidia-l4t-cuda again."),
+        Platform::Windows | Platform::Wsl => cx.install_driver(),
+        _ => cx.driver_fix(&format!(
+            "Install the driver's CUDA libraries, of the same release{} and from the same source as its kernel module.",
+            cx.driver_version().map_or(String::new(), |version| format!(" ({version})")),
+        )),
+    }
 }
 
 /// Updates `finding` if the agent found libcuda in a folder that the loader does not search. Only
@@ -77,7 +92,7 @@ fn with_known_folder(cx: &Context, finding: Finding) -> Finding {
     match (&cx.local.driver_folder, effect) {
         (Some(folder), None | Some(Effect::Fixes)) => {
             let text = format!("The library is in {folder}. Put that on the loader's path.");
-            finding.with_fix(Context::prepend_library_path(text, folder))
+            finding.with_fix(Fix::in_shell(text, Line::prefer_driver_folder(cx)))
         }
         _ => finding,
     }
@@ -102,13 +117,17 @@ pub(super) fn wsl(cx: &Context) -> Option<Finding> {
     let cause = &causes::WSL_DRIVER;
     let missing = cx.library_kind() == Some(LibcudaKind::Missing);
     if cx.host.wsl? == 1 {
-        let text = "In Windows, convert the distribution with `wsl --set-version NAME 2`.";
-        let finding = Finding::proven(cause, "The kernel is WSL 1's.").with_fix(Fix::new(text));
+        let text = "In Windows, convert the distribution to WSL 2.";
+        let finding = Finding::proven(cause, "The kernel is WSL 1's.")
+            .with_fix(Fix::new(text).see(Guide::WSL));
         return Some(finding.with_clause("this is WSL 1, which has no GPU"));
     }
     if missing && !cx.platform.is_container() {
         let evidence = "The loader finds no libcuda, which Windows puts in /usr/lib/wsl/lib.";
-        return Some(with_known_folder(cx, Finding::suspected(cause, evidence)));
+        return Some(with_known_folder(
+            cx,
+            Finding::suspected(cause, evidence).with_fix(Fix::general(cause).see(Guide::WSL)),
+        ));
     }
     // As reported in microsoft/WSL#10269.
     if let Some(count @ 2..) = cx.conditions.gpu_count
@@ -123,8 +142,10 @@ pub(super) fn wsl(cx: &Context) -> Option<Finding> {
         let finding = Finding::suspected(cause, evidence).with_fix(fix.alternative());
         return Some(finding.with_clause("WSL's driver cannot start several GPUs together"));
     }
-    (cx.error_is(&[code::NO_DEVICE]) && !cx.nvml_sees_gpu())
-        .then(|| Finding::suspected(cause, "NVML finds no GPU either."))
+    (cx.error_is(&[code::NO_DEVICE]) && !cx.nvml_sees_gpu()).then(|| {
+        Finding::suspected(cause, "NVML finds no GPU either.")
+            .with_fix(Fix::general(cause).see(Guide::WSL))
+    })
 }
 
 /// libcuda loads, but a library that it needs does not.
@@ -146,7 +167,7 @@ pub(super) fn incomplete(cx: &Context) -> Option<Finding> {
             }
             let finding = Finding::new(&causes::NO_LIBRARY, failure.status_as_cause(), evidence)
                 .with_clause("the driver's PTX compiler library cannot be found");
-            Some(finding.with_fix(cx.install_libraries(cx.driver_branch())))
+            Some(finding.with_fix(install_libraries(cx)))
         }
         _ => None,
     }
@@ -238,7 +259,7 @@ const COMPAT: &str = "The library is from a forward-compatibility package (cuda-
 fn compat_fix(cx: &Context) -> &'static str {
     match cx.error() {
         Some(code::COMPAT_NOT_SUPPORTED) => {
-            "Only data-centre cards can use such a library. Remove the cuda-compat package, or move to a newer driver if the program needs one."
+            "Only data-centre cards can use such a library. Remove the cuda-compat package. If the program needs its CUDA, it needs a newer driver too."
         }
         _ => {
             "Take the `compat` folder out of LD_LIBRARY_PATH or /etc/ld.so.conf.d, or remove the cuda-compat package."
@@ -272,12 +293,7 @@ fn updated(cx: &Context, status: Status) -> Finding {
             "If nvidia-smi fails on the host too, reboot the host. If it works there, the image has \
              driver libraries of its own: remove them.",
         ),
-        false => Fix::general(cause).with_text(format!(
-            "Reboot. If the mismatch is still there afterwards, two drivers are installed, or the \
-             old module is in the initramfs{}.",
-            (cx.rebuild_initramfs())
-                .map_or(String::new(), |line| format!(", which `{line}` rebuilds"))
-        )),
+        false => Fix::general(cause),
     };
     Finding::new(cause, status, evidence).with_fix(fix)
 }

@@ -13,7 +13,8 @@ mod symptom;
 
 pub(super) use card::unsupported_card;
 pub(super) use hardware::hardware_fault;
-pub(in crate::diagnosis) use modes::licence_fix;
+pub(super) use modes::licence_fix;
+pub(super) use module::blacklist_nouveau;
 
 use crate::diagnosis::context::Context;
 use crate::diagnosis::{Finding, Impact, Status};

@@ -1,9 +1,9 @@
 //! Modes and services of shared and data-centre GPUs.
 
 use crate::diagnosis::context::Context;
-use crate::diagnosis::fixes::UNTIL_REBOOT;
+use crate::diagnosis::fixes::GRACE_HOPPER;
 use crate::diagnosis::platform::Platform;
-use crate::diagnosis::{Finding, Fix, Status, causes};
+use crate::diagnosis::{Finding, Fix, Guide, Look, Status, causes};
 use crate::{ComputeMode, Generation, GpuVirtualization, PciGpu, Service, cuda_error as code};
 
 /// The PCI ids of the SXM modules that are built for NVSwitch, from the A100 to the B300.
@@ -11,6 +11,9 @@ const FOR_NVSWITCH: [u16; 16] = [
     0x20b0, 0x20b2, 0x20b3, 0x20bd, 0x20f3, 0x2324, 0x2329, 0x232c, 0x2330, 0x2335, 0x2337, 0x2338,
     0x2339, 0x2901, 0x2909, 0x3182,
 ];
+
+/// The PCI ids of the GB200 and the GB300. Their switches are in other trays of the rack.
+const GRACE_BLACKWELL: [u16; 2] = [0x2941, 0x31c2];
 
 pub(super) fn mig(cx: &Context) -> Option<Finding> {
     let measured = cx.gpu.as_ref().is_some_and(|gpu| gpu.mig == Some(true));
@@ -25,7 +28,7 @@ pub(super) fn mig(cx: &Context) -> Option<Finding> {
         None => "NVML shows MIG on.",
     };
     let finding = Finding::new(cause, Status::proven_if(instances.is_some()), evidence);
-    Some(finding.with_fix(cx.create_mig_instance()))
+    Some(finding.with_fix(cx.root_fix(cause.fix).see(Guide::MIG)))
 }
 
 pub(super) fn sharing_mode(cx: &Context) -> Option<Finding> {
@@ -51,13 +54,15 @@ pub(super) fn sharing_mode(cx: &Context) -> Option<Finding> {
             true,
             "The GPU's compute mode is prohibited.",
             "the GPU's compute mode prohibits all CUDA processes",
-            cx.share_gpu("Ask whoever runs the machine."),
+            Fix::new("Ask whoever runs the machine to set the compute mode back to its default."),
         ),
         Some(ComputeMode::Exclusive) if unavailable => (
             state.held == Some(true),
             "The GPU is in exclusive mode, which admits one process at a time.",
             "the GPU is in exclusive mode, and another process holds it",
-            cx.share_gpu("Wait for the other process to end, or use another GPU."),
+            Fix::new(
+                "Wait for the other process to end, or use another GPU. Whoever runs the machine can set the compute mode back to its default.",
+            ),
         ),
         _ => return None,
     };
@@ -68,13 +73,11 @@ pub(super) fn sharing_mode(cx: &Context) -> Option<Finding> {
 pub(super) fn confidential(cx: &Context) -> Option<Finding> {
     let applies = cx.conditions.confidential_computing == Some(true)
         && cx.error_is(&[code::SYSTEM_NOT_READY]);
-    let text =
-        "Attest the GPU, which marks it ready. To skip the attestation, on a test machine only:";
-    let fix = cx.root_fix(text, &["sudo nvidia-smi conf-compute -srs 1"]);
+    let fix = cx.root_fix("Attest the GPU, which marks it ready.");
     applies.then(|| {
         Finding::suspected(&causes::SHARED_GPU, "Confidential computing is on.")
             .with_clause("the GPU is in confidential mode, and has not been marked ready")
-            .with_fix(fix.with_expiry(UNTIL_REBOOT))
+            .with_fix(fix)
     })
 }
 
@@ -127,16 +130,48 @@ pub(super) fn fabric(cx: &Context) -> Option<Finding> {
         .map(|(_, words)| *words)
         .collect();
     let absent = matches!(service, Some(Service::NotInstalled | Service::Stopped));
-    let fix = if in_guest && system.nvswitch == Some(false) && !hidden_switch {
+    let is_grace = |id: &u16| GRACE_BLACKWELL.contains(id) || GRACE_HOPPER.contains(id);
+    let fix = if ids.iter().any(is_grace) && !has_switch {
         Fix::new(
-            "This virtual machine has no switch of its own, so Fabric Manager must run on its host: ask whoever runs that. \
-             With a single GPU, NVLink can be turned off instead, with the module option `NVreg_NvLinkDisable=1`.",
+            "In an NVLink rack the fabric is managed from the switch trays, so install nothing on this one. \
+             Ask whoever runs the rack to check the switches and their NMX controller.",
         )
+        .see(Guide::NVLINK_RACK)
+    } else if in_guest && system.nvswitch == Some(false) && !hidden_switch {
+        Fix::new(
+            "This virtual machine has no switch of its own, so Fabric Manager must run on its host: ask whoever runs that.",
+        )
+    } else if has_switch || !for_switch.is_empty() || service == Some(Service::Running) {
+        start_fabric_manager(cx, hidden_switch)
     } else {
-        cx.start_fabric_manager(cx.driver_release(), hidden_switch)
+        Fix::new("No switch was seen on this machine. Ask whoever runs it where the GPUs' fabric is managed.")
+            .see(Guide::FABRIC_MANAGER)
     };
     let status = Status::proven_if(not_ready || has_switch && absent);
     Some(Finding::new(&causes::FABRIC_MANAGER, status, evidence.join(" ")).with_fix(fix))
+}
+
+fn start_fabric_manager(cx: &Context, needs_nvlsm: bool) -> Fix {
+    let release = cx.driver_version().unwrap_or("the driver's");
+    let nvlsm = if needs_nvlsm {
+        " These cards need the nvlsm package too."
+    } else {
+        ""
+    };
+    let fix = match cx.system.fabric_manager {
+        Some(Service::Running) => cx
+            .root_fix("Fabric Manager needs about a minute after a boot. If CUDA still fails after that, read its log.")
+            .look(cx, Look::FabricLog),
+        Some(Service::Stopped) => cx
+            .root_fix(&format!(
+                "Start the nvidia-fabricmanager service. It must have the same version as the driver, {release}, or it stops again and says so in its log.{nvlsm}"
+            ))
+            .look(cx, Look::FabricLog),
+        _ => cx.root_fix(&format!(
+            "Install Fabric Manager of exactly release {release}, from the same source as the driver, and start it. From then on, update it together with the driver.{nvlsm}"
+        )),
+    };
+    fix.see(Guide::FABRIC_MANAGER)
 }
 
 pub(super) fn vgpu(cx: &Context) -> Option<Finding> {
@@ -176,21 +211,21 @@ pub(super) fn vgpu(cx: &Context) -> Option<Finding> {
     }
 }
 
-pub(in crate::diagnosis) fn licence_fix(cx: &Context) -> Fix {
+pub(in crate::diagnosis::rules) fn licence_fix(cx: &Context) -> Fix {
     let (folder, service, check) = match cx.platform {
         Platform::Windows => (
             r"NVIDIA Corporation\vGPU Licensing\ClientConfigToken under Program Files",
             "NvDisplayContainer",
-            "nvidia-smi -q | Select-String -Context 0,3 Licen",
+            Look::WindowsLicence,
         ),
         _ => (
             "/etc/nvidia/ClientConfigToken",
             "nvidia-gridd",
-            "nvidia-smi -q | grep -i -A3 licen",
+            Look::Licence,
         ),
     };
     let text = format!(
         "Check the licence. If there is none, put your licence server's token in {folder}, and restart the {service} service."
     );
-    cx.root_fix(&text, &[check])
+    cx.root_fix(&text).look(cx, check)
 }

@@ -1,16 +1,11 @@
 //! The kernel's part of the driver is not running, or not all of it.
 
 use crate::diagnosis::context::Context;
-use crate::diagnosis::{Finding, Fix, Status, causes};
+use crate::diagnosis::{Finding, Fix, Look, Status, causes};
 use crate::{
-    Blacklist, Family, KernelMessage, LibcudaKind, ModuleFiles, NvmlState, PciDriver,
-    cuda_error as code, text,
+    Blacklist, KernelMessage, LibcudaKind, ModuleFiles, NvmlState, PciDriver, cuda_error as code,
+    text,
 };
-
-/// The driver is NVIDIA's usual one for Linux, and not Windows' or a Jetson's.
-pub(super) fn has_linux_driver(cx: &Context) -> bool {
-    cx.host.os.family == Family::Linux && cx.host.wsl.is_none() && cx.host.jetson.is_none()
-}
 
 /// The failure is one that a machine without a usable card gives.
 pub(super) fn finds_no_card(cx: &Context) -> bool {
@@ -29,7 +24,7 @@ pub(super) fn no_hardware(cx: &Context) -> Option<Finding> {
     if !cards.is_empty() {
         let reserved = cx.cards_with(PciDriver::Vfio) == cards.len();
         let evidence = "Every NVIDIA card is bound to vfio-pci.";
-        let fix = cx.root_fix(causes::CARD_RESERVED.fix, &[]).reboot();
+        let fix = cx.root_fix(causes::CARD_RESERVED.fix).reboot();
         return reserved.then(|| Finding::proven(&causes::CARD_RESERVED, evidence).with_fix(fix));
     }
     // A card that has fallen off the bus can be gone from it altogether.
@@ -48,7 +43,7 @@ pub(super) fn no_hardware(cx: &Context) -> Option<Finding> {
 }
 
 pub(super) fn not_running(cx: &Context) -> Option<Finding> {
-    if !has_linux_driver(cx) || !finds_no_card(cx) {
+    if !cx.has_linux_driver() || !finds_no_card(cx) {
         return None;
     }
     let files = cx.system.module_files.clone().unwrap_or_default();
@@ -70,7 +65,7 @@ pub(super) fn not_running(cx: &Context) -> Option<Finding> {
             .map(|_| "An NVIDIA card is on the PCI bus.".to_owned());
         Finding::proven(&causes::NO_DRIVER, "No kernel module is running either.")
             .with_evidence(card)
-            .with_fix(cx.install_driver(cx.suitable_driver()))
+            .with_fix(cx.install_driver())
     } else if let Some(blacklist) = files.blacklist {
         blacklisted(cx, blacklist)
     } else if files.built == Some(false) {
@@ -81,14 +76,14 @@ pub(super) fn not_running(cx: &Context) -> Option<Finding> {
         let evidence = format!("nouveau owns {}.", text::count(nouveau, "NVIDIA card"));
         Finding::proven(&causes::NOUVEAU, evidence)
             .with_clause("the nouveau driver has taken the card, so NVIDIA's cannot have it")
-            .with_fix(cx.blacklist_nouveau())
+            .with_fix(blacklist_nouveau(cx))
     } else {
         let cause = &causes::MODULE_NOT_LOADED;
         Finding::suspected(
             cause,
             "The driver is installed, but its kernel module is not running.",
         )
-        .with_fix(cx.load_module())
+        .with_fix(cx.read_log(cause.fix))
     };
     Some(finding)
 }
@@ -104,30 +99,63 @@ fn not_built(cx: &Context, files: &ModuleFiles) -> Finding {
     Finding::proven(&causes::MODULE_NOT_BUILT, evidence)
         .with_evidence(other.then(|| "Another installed kernel has one.".to_owned()))
         .with_evidence(taken.then(|| "In its place nouveau has taken the card, and must be blacklisted if the installation does not do that.".to_owned()))
-        .with_fix(cx.rebuild_module(files.dkms == Some(true)))
+        .with_fix(rebuild_module(cx, files))
+}
+
+fn rebuild_module(cx: &Context, files: &ModuleFiles) -> Fix {
+    if files.dkms == Some(true) {
+        return cx.driver_fix(
+            "Install this kernel's headers, and have DKMS build the module. If the build fails, the \
+             driver may be too old for this kernel: take its branch's newest release, or boot the \
+             earlier kernel.",
+        );
+    }
+    cx.driver_fix(
+        "Install the driver's module for this kernel, in the way that the driver itself was \
+         installed, or boot the earlier kernel.",
+    )
+}
+
+/// nouveau may be the only driver for a card, and so for the display.
+pub(in crate::diagnosis::rules) fn blacklist_nouveau(cx: &Context) -> Fix {
+    let mut cards = cx.cards().unwrap_or_default().iter();
+    let needs_nouveau = cards.any(|card| {
+        card.driver == PciDriver::Nouveau && super::unsupported_card(cx, card).is_some()
+    });
+    if !needs_nouveau {
+        return cx.driver_fix(causes::NOUVEAU.fix).reboot();
+    }
+    let fix = cx.install_driver();
+    let text = format!(
+        "The installed driver does not support nouveau's card, which would have no driver without \
+         nouveau. {}",
+        fix.text
+    );
+    fix.with_text(text).alternative()
 }
 
 fn blacklisted(cx: &Context, blacklist: Blacklist) -> Finding {
     let file = cx.local.blacklist_file.as_deref();
-    let (evidence, fix) = match (blacklist, file) {
-        (Blacklist::Prime, _) => (
+    let (evidence, fix) = match blacklist {
+        Blacklist::Prime => (
             "prime-select has switched the NVIDIA card off.".to_owned(),
-            cx.switch_card_on(),
+            cx.driver_fix("Choose prime-select's on-demand profile, and reboot."),
         ),
-        (Blacklist::CommandLine, _) => (
+        Blacklist::CommandLine => (
             "The kernel's command line blacklists it.".to_owned(),
             cx.root_fix(
                 "Take nvidia out of the blacklist in the boot loader's settings, and reboot.",
-                &[],
-            ),
+            )
+            .look(cx, Look::BootBlacklists),
         ),
-        (_, Some(file)) => (format!("{file} blacklists it."), cx.remove_blacklist(file)),
-        (_, None) => (
-            "A file in modprobe.d blacklists it.".to_owned(),
+        Blacklist::Modprobe | Blacklist::Other => (
+            format!("{} blacklists it.", file.unwrap_or("A file in modprobe.d")),
             cx.root_fix(
-                "Find the entry and remove it. Then rebuild the initramfs, and reboot.",
-                &["grep -rE '^(blacklist|alias|install) +nvidia' /etc/modprobe.d /lib/modprobe.d"],
-            ),
+                "Switch the card on with the tool that wrote the entry. If there is none, remove \
+                 the entries that this lists, and their like for nvidia's other modules. Then \
+                 rebuild the initramfs, and reboot.",
+            )
+            .look(cx, Look::Blacklists),
         ),
     };
     // `blacklist` only stops loading at boot, and the driver's own helper may load it all the same.
@@ -140,7 +168,7 @@ fn unsigned(cx: &Context, files: &ModuleFiles) -> Option<Finding> {
     if !rejected && files.signature_required != Some(true) {
         return None;
     }
-    let fix = cx.enrol_key(files.dkms == Some(true));
+    let fix = cx.driver_fix(causes::MODULE_UNSIGNED.fix).reboot();
     let evidence = "The module is not running, and this kernel loads only signed modules.";
     let logged = rejected.then(|| {
         "The kernel log shows a module being rejected, but does not say which.".to_owned()
@@ -151,14 +179,24 @@ fn unsigned(cx: &Context, files: &ModuleFiles) -> Option<Finding> {
 }
 
 pub(super) fn uvm(cx: &Context) -> Option<Finding> {
-    if !cx.error_is(&[code::UNKNOWN]) || !has_linux_driver(cx) {
+    if !cx.error_is(&[code::UNKNOWN]) || !cx.has_linux_driver() {
         return None;
     }
     let (system, cause) = (&cx.system, &causes::UVM);
     if system.uvm_device == Some(false) {
         let status = Status::proven_if(cx.nvml_sees_gpu());
         let finding = Finding::new(cause, status, "/dev/nvidia-uvm does not exist.");
-        let fix = cx.load_uvm();
+        let fix = match (cx.platform.is_container(), system.uvm_loaded) {
+            (true, Some(true)) => Fix::new(
+                "The host has the nvidia_uvm module. Start the container again, with /dev/nvidia-uvm among its devices.",
+            ),
+            (true, _) => cx.root_fix(
+                "Have NVIDIA's helper nvidia-modprobe load nvidia_uvm at each boot, and start the container again.",
+            ),
+            (false, _) => cx.driver_fix(
+                "Install NVIDIA's helper nvidia-modprobe, which loads nvidia_uvm and creates its device file for any user.",
+            ),
+        };
         return Some(
             finding
                 .with_clause("the device of the driver's UVM module is missing")
@@ -166,7 +204,7 @@ pub(super) fn uvm(cx: &Context) -> Option<Finding> {
         );
     }
     let evidence = "The machine has been suspended since it booted.";
-    let fix = cx.reload_uvm(cause.fix);
+    let fix = cx.root_fix(cause.fix);
     (system.resumed == Some(true) && cx.nvml_sees_gpu()).then(|| {
         Finding::suspected(cause, evidence)
             .with_clause("the driver's UVM module did not survive a suspend")
@@ -179,11 +217,11 @@ pub(super) fn uvm(cx: &Context) -> Option<Finding> {
 pub(super) fn hmm(cx: &Context) -> Option<Finding> {
     let applies = cx.error_is(&[code::NOT_INITIALIZED])
         && cx.start.failure.as_ref()?.before_context
-        && has_linux_driver(cx)
+        && cx.has_linux_driver()
         && cx.nvml_sees_gpu()
         && cx.system.hmm_disabled != Some(true)
         && cx.module_is_open() != Some(false);
     let evidence = "NVML is healthy, and uvm_disable_hmm is not set.";
-    let fix = cx.disable_hmm();
+    let fix = cx.root_fix(causes::HMM.fix).reboot();
     applies.then(|| Finding::suspected(&causes::HMM, evidence).with_fix(fix))
 }

@@ -2,7 +2,7 @@
 
 use crate::diagnosis::context::Context;
 use crate::diagnosis::start::StepFailure;
-use crate::diagnosis::{Finding, Fix, Status, causes};
+use crate::diagnosis::{Finding, Fix, Line, Look, Status, causes};
 use crate::trace::{Call, Library, Process, Run, Step};
 use crate::{ComputeMode, Gpu, Nanos, cuda_error as code, text};
 
@@ -215,7 +215,7 @@ fn for_architecture(finding: Finding, gpu: Option<&Gpu>) -> Finding {
 
 pub(super) fn sanitizer(cx: &Context) -> Option<Finding> {
     let applies = cx.error_is(&[code::OUT_OF_MEMORY]) && cx.trace()?.has_loaded("libasan");
-    let fix = Fix::unprotect_shadow_gap();
+    let fix = Fix::in_shell(causes::SANITIZER.fix, Line::unprotect_shadow_gap());
     applies.then(|| {
         Finding::suspected(&causes::SANITIZER, "The program has loaded libasan.").with_fix(fix)
     })
@@ -232,7 +232,7 @@ pub(super) fn out_of_memory(cx: &Context) -> Option<Finding> {
     let text = "Ask for less, or see what else holds the GPU's memory.";
     let finding =
         Finding::suspected(&causes::GPU_MEMORY_FULL, failure.sentence()).with_evidence(free);
-    Some(finding.with_fix(Fix::show_memory(text)))
+    Some(finding.with_fix(Fix::new(text).look(cx, Look::Overview)))
 }
 
 /// A hardware fault that appeared after the driver had started.

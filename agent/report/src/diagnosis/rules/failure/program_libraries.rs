@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::program::FATAL_WITHIN;
 use crate::diagnosis::context::Context;
-use crate::diagnosis::{Finding, Fix, causes};
+use crate::diagnosis::{Finding, Fix, Line, causes};
 use crate::text;
 use crate::trace::{Call, Library, Run, Step};
 
@@ -51,9 +51,9 @@ pub(super) fn missing_library(cx: &Context) -> Option<Finding> {
     let file = text::excerpt(&library.file, 40);
     let clause = format!("it could not find {}", text::excerpt(library.name(), 24));
     let fix = match copy(library) {
-        Some(folder) => Context::prepend_library_path(
+        Some(folder) => Fix::in_shell(
             format!("There is a copy in {folder}. Put that on the loader's path."),
-            folder,
+            Line::prefer_copy(cx, &library.file),
         ),
         None => Fix::new(format!(
             "Install the release that has {file}, or a build of the program for the one that you have. The number after `.so` must match."
@@ -72,11 +72,11 @@ pub(super) fn mixed_libraries(cx: &Context) -> Option<Finding> {
     let loaded = loaded.filter(|library| library.folder.is_some() && library.is_toolkit());
     let (from_wheels, others): (Vec<&Library>, Vec<_>) = loaded.partition(|l| l.is_from_wheel());
     let wheel = from_wheels.first()?;
-    let (stray, copy) = others.into_iter().find_map(|library| {
-        let copy = cx.local.library_copies.get(&library.file)?;
+    let stray = others.into_iter().find(|library| {
+        let copy = cx.local.library_copies.get(&library.file);
         // A missing symbol can show long after the load, so only a later kernel rules this out.
         let applies = failed_soon_after(run, library) && run.first_kernel() < Some(library.at);
-        (applies && copy.contains("-packages/")).then_some((library, copy))
+        applies && copy.is_some_and(|copy| copy.contains("-packages/"))
     })?;
     let evidence = format!(
         "{} came from a wheel, but {} from {}, although the environment has its own.",
@@ -87,6 +87,6 @@ pub(super) fn mixed_libraries(cx: &Context) -> Option<Finding> {
     let cause = &causes::MIXED_LIBRARIES;
     Some(
         Finding::suspected(cause, text::printable(&evidence))
-            .with_fix(Context::prepend_library_path(cause.fix, copy)),
+            .with_fix(Fix::in_shell(cause.fix, Line::prefer_copy(cx, &stray.file))),
     )
 }

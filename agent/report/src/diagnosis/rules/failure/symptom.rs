@@ -1,11 +1,10 @@
 //! A failure that no cause explains: what was seen, and what to try next.
 
-use super::module::has_linux_driver;
 use super::program::failed_call;
 use crate::catalogue::Section;
 use crate::diagnosis::context::Context;
 use crate::diagnosis::start::{FailureKind, StepFailure};
-use crate::diagnosis::{Finding, Fix, causes};
+use crate::diagnosis::{Finding, Fix, Look, causes};
 use crate::{Generation, Outcome, cuda_error as code, nvml_error};
 
 /// For a driver that did not start, or a traced call that failed later.
@@ -14,7 +13,7 @@ pub(super) fn of_failure(cx: &Context) -> Option<Finding> {
         let failure = failed_call(cx)?;
         let text = "Run the doctor to see whether the machine is healthy. If it is, run the program under `compute-sanitizer`.";
         let finding = unknown(cx, &failure).with_evidence(failure.sentence());
-        return Some(finding.with_fix(Fix::new(text).line(cx.agent_line("doctor"))));
+        return Some(finding.with_fix(Fix::new(text).look(cx, Look::Doctor)));
     };
     let nvml = match cx.system.nvml_error {
         Some(error) => Some(format!(
@@ -30,7 +29,7 @@ pub(super) fn of_failure(cx: &Context) -> Option<Finding> {
             let xids: Vec<String> = log.xids.iter().take(8).map(u32::to_string).collect();
             Some(format!("The kernel log has Xid {}.", xids.join(", ")))
         }
-        None if has_linux_driver(cx) => Some("The kernel log was not readable.".to_owned()),
+        None if cx.has_linux_driver() => Some("The kernel log was not readable.".to_owned()),
         _ => None,
     };
     Some(unknown(cx, failure).with_evidence(nvml).with_evidence(log))
@@ -42,14 +41,13 @@ fn unknown(cx: &Context, failure: &StepFailure) -> Finding {
         FailureKind::Error(_) | FailureKind::Other(_) => &causes::OTHER_ERROR,
     };
     let stuck_uvm =
-        failure.error() == Some(code::UNKNOWN) && has_linux_driver(cx) && cx.nvml_sees_gpu();
+        failure.error() == Some(code::UNKNOWN) && cx.has_linux_driver() && cx.nvml_sees_gpu();
     let fix = match failure.kind {
         FailureKind::Hang if cx.run.is_none() => {
             cx.read_log(&format!("{} If the machine is only very slow, raise `--timeout`.", cause.fix))
         }
         _ if stuck_uvm => cx
-            .read_log("Look for the driver's errors in the kernel log. Then end all CUDA programs and load the UVM module again, which often clears this error.")
-            .lines_of(cx.reload_uvm("")),
+            .read_log("Look for the driver's errors in the kernel log. Then end all CUDA programs and reload the nvidia_uvm module, or reboot, which often clears this error."),
         _ => cx.read_log(cause.fix),
     };
     let clause = match failure.error() {
