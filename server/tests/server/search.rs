@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Server, assert_says, text};
+use crate::harness::{Server, assert_says};
 use crate::machine::Machine;
 
 const SMI: &str = "Sun Dec 27 10:12:01 2026
