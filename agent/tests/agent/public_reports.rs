@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
 use firstcall_fake_driver::Script;
+use firstcall_report::diagnosis::causes;
 use regex::RegexBuilder;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -22,6 +23,8 @@ struct Case {
     source: String,
     /// The cause and the fix, as the report found them.
     answer: String,
+    /// The id of the first fault that the agent must find. Without one, it must find none.
+    cause: Option<String>,
     /// The machine shows no sign of the cause, so "unknown" is a right answer.
     invisible: bool,
     /// The fake driver's script. `gpu` holds what all of `gpus` share.
@@ -179,6 +182,13 @@ impl Case {
             "{}: {text}",
             self.source
         );
+        let named = first_fault(&ran);
+        if named != self.cause.as_deref() {
+            let (source, wanted) = (&self.source, &self.cause);
+            return Some(format!(
+                "{source}: wanted {wanted:?}, got {named:?}\n{text}"
+            ));
+        }
         let matches = |pattern: &&String| {
             let regex = RegexBuilder::new(pattern).case_insensitive(true).build();
             regex.unwrap().is_match(&text)
@@ -191,6 +201,15 @@ impl Case {
             self.source, self.answer
         ))
     }
+}
+
+/// The id of the cause that heads the printed findings, unless that is only an optional saving.
+fn first_fault(ran: &RunResult) -> Option<&'static str> {
+    let mut lines = ran.stdout.lines().chain(ran.stderr.lines());
+    let heading = lines.find_map(|line| line.strip_prefix("1. "))?;
+    let (name, status) = heading.rsplit_once(" (")?;
+    let cause = causes::all().find(|cause| cause.name == name)?;
+    (!status.starts_with("optional")).then_some(cause.id)
 }
 
 fn check(file: &str) {

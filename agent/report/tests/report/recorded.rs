@@ -3,7 +3,7 @@
 use firstcall_report::compare::{self, Conclusion};
 use firstcall_report::{Outcome, Profile, Report, SignedReport, catalogue, diagnosis};
 
-fn recorded() -> Vec<SignedReport> {
+pub(crate) fn recorded() -> Vec<SignedReport> {
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/recorded")).unwrap();
     let files = folder
         .map(|entry| entry.unwrap().path())

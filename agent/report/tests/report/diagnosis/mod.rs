@@ -11,5 +11,6 @@ mod lines;
 mod machines;
 mod programs;
 mod scenario;
+mod snapshots;
 mod verdict;
 mod waits;
