@@ -24,5 +24,12 @@ pub(crate) fn read(file: &Path) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn read_report(file: &Path) -> Result<SignedReport> {
-    SignedReport::read(&read(file)?).with_context(|| file.display().to_string())
+    let name = file.display();
+    let signed = SignedReport::read_saved(&read(file)?).with_context(|| name.to_string())?;
+    if let Some(cause) = &signed.report().unread {
+        crate::ui::note(&format!(
+            "{name}: a part that this version cannot read is left out: {cause}."
+        ));
+    }
+    Ok(signed)
 }

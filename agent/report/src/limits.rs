@@ -16,6 +16,8 @@ pub(crate) const PARAMS: usize = 8;
 pub const STRETCHES: usize = 256;
 /// Entries in the `steps` of a traced process: one for each kind of step.
 pub(crate) const STEPS: usize = 8;
+/// Different values that a reader leaves out because it does not know them.
+pub(crate) const UNKNOWN_VALUES: usize = 16;
 /// Largest sample: the last integer that every JSON reader holds exactly (104 days).
 pub const SAMPLE_NS: u64 = (1 << 53) - 1;
 /// Range of `measured_at` in Unix seconds, 1970 to 2199. A machine with an unset clock passes.

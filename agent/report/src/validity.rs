@@ -45,6 +45,9 @@ impl Disturbance {
 
 /// Why the report's timings do not describe its machine, in sentences. `None` if they do.
 pub fn why_not_counted(report: &Report) -> Option<&'static str> {
+    if report.unread.is_some() {
+        return Some("This version cannot read all of the report.");
+    }
     if !is_credible(report) {
         return Some("The timings cannot be those of an NVIDIA GPU.");
     }
@@ -57,9 +60,11 @@ pub fn disturbances(report: &Report) -> impl Iterator<Item = Disturbance> {
     gpu.into_iter().chain(cpus)
 }
 
-/// Whether its timings can be those of an NVIDIA GPU.
+/// Whether it was read whole, and its timings can be those of an NVIDIA GPU.
 pub fn is_credible(report: &Report) -> bool {
-    !report.gpu.as_ref().is_some_and(Gpu::is_emulated) && impossibilities(report).is_empty()
+    report.unread.is_none()
+        && !report.gpu.as_ref().is_some_and(Gpu::is_emulated)
+        && impossibilities(report).is_empty()
 }
 
 /// A sentence for each figure that no GPU can have given.

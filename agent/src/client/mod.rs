@@ -158,7 +158,9 @@ impl Client {
     /// The signed file, where the server has it.
     pub(crate) fn signed(&self, id: ReportId) -> Result<Result<SignedReport, u16>> {
         Ok(match self.get(&format!("reports/{id}/signed"))? {
-            (200, body) => Ok(SignedReport::read(&body).with_context(|| self.not_firstcall())?),
+            (200, body) => {
+                Ok(SignedReport::read_saved(&body).with_context(|| self.not_firstcall())?)
+            }
             (status, _) => Err(status),
         })
     }

@@ -164,6 +164,20 @@ fn an_independent_jose_library_checks_our_signature() {
 }
 
 #[test]
+fn a_report_that_only_an_earlier_release_accepted_still_opens() {
+    let machine = Machine::new();
+    let minimal = include_str!("../../report/tests/minimal.json");
+    let payload = machine.path("payload.json");
+    fs::write(&payload, minimal.replacen('{', r#"{"run": 1,"#, 1)).unwrap();
+    let signed = jose(&["sign".as_ref(), payload.as_ref()]);
+    fs::write(machine.path("old.json"), &signed.ended(0).stdout).unwrap();
+    for (command, words) in [("show", "223 ms"), ("verify", "The signature is good")] {
+        let opened = machine.agent(&[command, "old.json"]);
+        opened.ended(0).says(words).says("cannot read is left out");
+    }
+}
+
+#[test]
 fn hostile_text_reaches_the_terminal_as_text() {
     let mut machine = Machine::new();
     machine.script.gpus[0].name = "GPU \x1b]0;title\x07\u{9b}2J\u{202e}".into();

@@ -72,10 +72,14 @@ pub enum Verdict {
 pub fn diagnose<'a>(evidence: impl Into<Evidence<'a>>) -> Diagnosis {
     let cx = Context::new(evidence.into());
     if !validity::is_credible(&cx) {
+        let sentence = if cx.unread.is_some() {
+            "This version of firstcall cannot read all of the report, so it gets no verdict."
+        } else {
+            "These timings cannot be those of an NVIDIA GPU, so they get no verdict."
+        };
         return Diagnosis {
             verdict: Verdict::Unknown,
-            sentence: "These timings cannot be those of an NVIDIA GPU, so they get no verdict."
-                .to_owned(),
+            sentence: sentence.to_owned(),
             title: "No verdict",
             advice: None,
             findings: Vec::new(),

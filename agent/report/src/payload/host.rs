@@ -45,6 +45,8 @@ pub enum Family {
     #[default]
     Linux,
     Windows,
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +85,7 @@ impl Os {
         let family = match self.family {
             Family::Linux => "Linux",
             Family::Windows => "Windows",
+            Family::Other => "Unknown system",
         };
         let name = self.name.as_ref().or(self.id.as_ref());
         let name = name.map_or(family, String::as_str);

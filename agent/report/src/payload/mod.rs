@@ -1,5 +1,5 @@
-//! The payload of a report. An absent field means unknown, never zero or false. Every enum that a
-//! later agent may extend reads a value that it does not know as `Other`.
+//! The payload of a report. An absent field means unknown, never zero or false. An enum reads a
+//! value that it does not know as `Other` if it has one, and otherwise `tolerance` leaves it out.
 
 mod access;
 mod conditions;
@@ -10,6 +10,7 @@ mod kernel;
 mod measurement;
 mod read;
 mod system;
+mod tolerance;
 
 pub use access::{Access, DeviceFiles, DeviceSelection};
 pub use conditions::{ComputeMode, Conditions, ModuleLoading};
@@ -62,6 +63,9 @@ pub struct Report {
     /// measurements, and enters no comparison.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
+    /// Why a part of the payload is missing here. Such a report gets no verdict, and does not count.
+    #[serde(skip)]
+    pub unread: Option<String>,
 }
 
 /// Which set of probes ran. The method of a metric is the same in all of them.
@@ -94,6 +98,7 @@ impl Report {
             measurements: Vec::new(),
             experiments: Vec::new(),
             run: None,
+            unread: None,
         }
     }
 

@@ -4,51 +4,58 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{FORMAT, Measurement, Outcome, Report};
+use super::{FORMAT, Measurement, Outcome, Report, tolerance};
 use crate::text::{excerpt, is_control, printable};
 use crate::trace::Run;
 use crate::{Error, Nanos, limits};
 
+/// Why a payload is refused.
+pub(super) struct Fault {
+    pub(super) error: Error,
+    /// A JSON pointer to the part at fault. It is empty where no one part is.
+    pub(super) place: String,
+}
+
+impl Fault {
+    pub(super) fn at(place: impl Into<String>, error: Error) -> Self {
+        let place = place.into();
+        Self { error, place }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::at("", error)
+    }
+}
+
 impl Report {
-    /// Reads a payload. Fields and metrics that this version does not know are accepted.
+    /// Reads a payload. Fields, metrics and values that this version does not know are accepted.
     pub fn from_json(bytes: &[u8]) -> Result<Self, Error> {
-        let mut value: Value = serde_json::from_slice(bytes).map_err(|error| {
-            if error.to_string().starts_with("recursion limit") {
-                too_deep()
-            } else {
-                Error::Payload(format!("it is not JSON ({error})"))
-            }
-        })?;
-        if !value.is_object() {
-            return Err(Error::Payload("it is not a JSON object".into()));
-        }
-        if let Some(format) = value["format"].as_u64().filter(|f| *f != u64::from(FORMAT)) {
-            return Err(Error::Format(format));
-        }
-        for list in ["measurements", "experiments"] {
-            let length = value[list].as_array().map_or(0, Vec::len);
-            at_most(length, limits::SERIES, "series in a report")?;
-        }
-        bound_and_clean(&mut value, 1)?;
-        let longest = longest_time(&value["run"]);
-        let mut report: Self = serde_path_to_error::deserialize(value)
-            .map_err(|error| Error::Payload(excerpt(&error.to_string(), 300)))?;
+        Self::from_value(&mut parse(bytes)?).map_err(|fault| fault.error)
+    }
+
+    pub(super) fn from_value(value: &mut Value) -> Result<Self, Fault> {
+        let mut report = tolerance::without_unknown_values(value)?;
         report.check()?;
         if let Some(run) = &mut report.run {
-            check_run(run, longest, report.measurements.is_empty())?;
+            let longest = longest_time(&value["run"]);
+            check_run(run, longest, report.measurements.is_empty())
+                .map_err(|error| Fault::at("/run", error))?;
             // Whoever made the report, no name outside the fixed lists reaches a page.
             *run = run.public();
         }
         Ok(report)
     }
 
-    fn check(&self) -> Result<(), Error> {
-        let invalid = |cause: &str| Err(Error::Payload(cause.to_owned()));
+    fn check(&self) -> Result<(), Fault> {
+        let invalid =
+            |place: &str, cause: &str| Err(Fault::at(place, Error::Payload(cause.into())));
         if !limits::MEASURED_AT.contains(&self.measured_at.as_second()) {
-            return invalid("measured_at is not between 1970 and 2199");
+            return invalid("/measured_at", "measured_at is not between 1970 and 2199");
         }
         if self.gpu.as_ref().is_some_and(|g| g.name.trim().is_empty()) {
-            return invalid("gpu.name is empty");
+            return invalid("/gpu", "gpu.name is empty");
         }
         let mut seen = HashSet::new();
         for (index, series) in self.measurements.iter().enumerate() {
@@ -57,7 +64,8 @@ impl Report {
             let repeated = (!first).then_some("repeats the metric and params of an earlier series");
             if let Some(problem) = repeated.or_else(|| problem_in(series)) {
                 let metric = excerpt(&series.metric, 40);
-                return invalid(&format!("measurements[{index}] ({metric}) {problem}"));
+                let cause = format!("measurements[{index}] ({metric}) {problem}");
+                return invalid(&format!("/measurements/{index}"), &cause);
             }
         }
         let measured = self.measurements.iter();
@@ -69,10 +77,34 @@ impl Report {
             Some(longest) if longest.0 > limits::SAMPLE_NS => Err(Error::Limit {
                 what: "nanoseconds in a sample",
                 limit: limits::SAMPLE_NS,
-            }),
+            }
+            .into()),
             _ => Ok(()),
         }
     }
+}
+
+/// A JSON object of our format, within the limits, in which every string is printable.
+pub(super) fn parse(bytes: &[u8]) -> Result<Value, Error> {
+    let mut value: Value = serde_json::from_slice(bytes).map_err(|error| {
+        if error.to_string().starts_with("recursion limit") {
+            too_deep()
+        } else {
+            Error::Payload(format!("it is not JSON ({error})"))
+        }
+    })?;
+    if !value.is_object() {
+        return Err(Error::Payload("it is not a JSON object".into()));
+    }
+    if let Some(format) = value["format"].as_u64().filter(|f| *f != u64::from(FORMAT)) {
+        return Err(Error::Format(format));
+    }
+    for list in ["measurements", "experiments"] {
+        let length = value[list].as_array().map_or(0, Vec::len);
+        at_most(length, limits::SERIES, "series in a report")?;
+    }
+    bound_and_clean(&mut value, 1)?;
+    Ok(value)
 }
 
 /// The largest number under any member whose name says that it is a time.

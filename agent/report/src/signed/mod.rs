@@ -34,35 +34,44 @@ impl SignedReport {
 
     /// Signs a payload that is JSON already.
     pub fn sign_payload(payload: Vec<u8>, key: &SecretKey) -> Result<Self, Error> {
-        Self::parse(Envelope::seal(TYP, payload, key))
+        Self::parse(Envelope::seal(TYP, payload, key), Report::from_json)
     }
 
     /// Checks the signature of a file, however it was saved or pasted, and then reads its payload.
     pub fn read(file: &[u8]) -> Result<Self, Error> {
-        Self::parse(Envelope::open(file, TYP)?)
+        Self::parse(Envelope::open(file, TYP)?, Report::from_json)
+    }
+
+    /// Like [`read`](Self::read), for a file that an earlier version may have saved or exported.
+    /// Parts of the payload that this one refuses are left out, and [`Report::unread`] says why.
+    pub fn read_saved(file: &[u8]) -> Result<Self, Error> {
+        Self::parse(Envelope::open(file, TYP)?, Report::salvage)
     }
 
     /// Puts together what [`protected`](Self::protected), [`payload`](Self::payload) and
     /// [`signature`](Self::signature) gave, without checking the signature again. For a store that
-    /// keeps the parts decoded, as they compress far better than base64 does.
+    /// keeps the parts decoded, as they compress far better than base64 does. No payload is refused.
     pub fn from_stored(
         protected: Vec<u8>,
         payload: Vec<u8>,
         signature: [u8; 64],
     ) -> Result<Self, Error> {
-        Self::parse(Envelope {
+        let envelope = Envelope {
             key: envelope::key_in(&protected, TYP)?,
             protected,
             payload,
             signature,
+        };
+        Self::parse(envelope, |payload| {
+            Ok(Report::salvage(payload).unwrap_or_else(|error| Report::unreadable(&error)))
         })
     }
 
-    fn parse(envelope: Envelope) -> Result<Self, Error> {
+    fn parse(envelope: Envelope, read: fn(&[u8]) -> Result<Report, Error>) -> Result<Self, Error> {
         let input = envelope::signing_input(&envelope.protected, &envelope.payload);
         Ok(Self {
             id: ReportId::of(&input),
-            report: Report::from_json(&envelope.payload)?,
+            report: read(&envelope.payload)?,
             envelope,
         })
     }

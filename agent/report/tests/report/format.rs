@@ -175,7 +175,7 @@ fn each_limit_and_rule_is_refused_by_name() {
         ("/agent", deep, "levels of nesting"),
         ("/measured_at", json!("9000-01-01T00:00:00Z"), "measured_at"),
         ("/measured_at", json!("yesterday"), "measured_at"),
-        ("/host/os/family", json!("plan9"), "host.os.family"),
+        ("/host/os/family", json!(9), "host.os.family"),
         ("/gpu/name", json!(" "), "gpu.name"),
         (
             "/measurements",

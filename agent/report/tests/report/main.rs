@@ -9,6 +9,7 @@ mod properties;
 mod rack;
 mod recorded;
 mod snippets;
+mod tolerance;
 
 use firstcall_report::{Report, SecretKey, SignedReport};
 use serde_json::Value;
