@@ -10,10 +10,12 @@ services:
     environment:
       DATABASE_URL: postgres://firstcall@database/firstcall
       PGPASSWORD: ${POSTGRES_PASSWORD:?put POSTGRES_PASSWORD=<a long random one> into a file named .env}
-      FIRSTCALL_PUBLIC_URL: ${FIRSTCALL_PUBLIC_URL:-http://127.0.0.1:8080}
       FIRSTCALL_UPLOADS_PER_HOUR: ${FIRSTCALL_UPLOADS_PER_HOUR:-120}
+      # A proxy on the host arrives from one of Docker's networks, which lie in these two ranges.
+      # If FIRSTCALL_PUBLISH opens the port to other machines, name only your proxy instead.
+      FIRSTCALL_TRUSTED_PROXY: ${FIRSTCALL_TRUSTED_PROXY:-172.16.0.0/12,192.168.0.0/16}
       # Passed on only where .env sets them.
-      FIRSTCALL_TRUSTED_PROXY:
+      FIRSTCALL_PUBLIC_URL:
       FIRSTCALL_UNLIMITED_FROM:
     ports:
       - ${FIRSTCALL_PUBLISH:-127.0.0.1:8080}:8080

@@ -1,5 +1,5 @@
-// Resets filters after Back, stops a secret key's upload, and shortens long searches. Every form also
-// works without this.
+// Resets filters after Back, stops a secret key's upload, shortens long searches, and fills in a delete
+// link's token. Every form also works without this.
 
 // After Back, a browser shows the choices that led away from the page, and not those of the page.
 addEventListener("pageshow", (event) => {
@@ -39,3 +39,11 @@ if (box instanceof HTMLInputElement) {
     if (box.value.length > 2 * half) box.value = `${box.value.slice(0, half)} ${box.value.slice(-half)}`;
   });
 }
+
+function fillInToken() {
+  const field = document.getElementById("token");
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (field instanceof HTMLInputElement && token) field.value = token;
+}
+fillInToken();
+addEventListener("hashchange", fillInToken);

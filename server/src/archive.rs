@@ -21,26 +21,37 @@ pub(crate) struct Tombstone {
 }
 
 /// Why an export cannot start after some report.
-pub(crate) const NO_SUCH_START: &str = "this server has no report with the id to start after; if it was deleted, give the one before it";
+pub(crate) const NO_SUCH_START: &str =
+    "this server has never had the report to start after; take a whole export";
 
-/// Every report that is shown, the oldest first, or those that came after one. `None` if there is
-/// no such report. No connection is held between two pieces, so a slow reader costs the database nothing.
+/// Every report that is shown, in the order in which they arrived or were restored, or those that
+/// come after one. `None` if there never was such a report. No connection is held between two
+/// pieces, so a slow reader costs the database nothing.
 pub(crate) async fn reports(
     store: Store,
     after: Option<ReportId>,
 ) -> store::Result<Option<impl Stream<Item = store::Result<String>>>> {
+    store.extend_export().await?;
     let start = match after {
-        Some(id) => store.seq_of(id).await?,
+        Some(id) => store.place_in_export(id).await?,
         None => Some(0),
     };
-    Ok(start.map(|start| reports_from(store, start)))
+    Ok(start.map(|start| reports_from(store, start, after)))
 }
 
-fn reports_from(store: Store, start: i64) -> impl Stream<Item = store::Result<String>> {
-    try_unfold((store, start), async |(store, after)| {
+/// `known` is left out: it comes after its own first place if it has been restored.
+fn reports_from(
+    store: Store,
+    start: i64,
+    known: Option<ReportId>,
+) -> impl Stream<Item = store::Result<String>> {
+    try_unfold((store, start), move |(store, after)| async move {
         let _permit = MAKING_PIECES.acquire().await;
-        let reports = store.signed_reports(after, PIECE_BYTES).await?;
-        let lines = reports.iter().map(|(_, signed)| signed.to_json() + "\n");
+        let reports = store.exported(after, PIECE_BYTES).await?;
+        let lines = reports
+            .iter()
+            .filter(|(_, signed)| Some(signed.id()) != known)
+            .map(|(_, signed)| signed.to_json() + "\n");
         Ok(reports
             .last()
             .map(|(last, _)| (lines.collect(), (store, *last))))

@@ -23,7 +23,7 @@ pub(crate) struct Options {
     #[arg(long, global = true, value_name = "DIR", env = "FIRSTCALL_DATA_DIR")]
     data_dir: Option<PathBuf>,
 
-    /// The address that visitors use, for links [default: the listening address]
+    /// The address that visitors use, for links [default: the one in each request]
     #[arg(long, global = true, value_name = "URL", env = "FIRSTCALL_PUBLIC_URL")]
     #[arg(value_parser = public_url)]
     pub(crate) public_url: Option<String>,
@@ -55,7 +55,7 @@ pub(crate) struct Options {
         value_name = "CIDR",
         env = "FIRSTCALL_TRUSTED_PROXY"
     )]
-    #[arg(value_delimiter = ',', value_parser = network)]
+    #[arg(value_delimiter = ',', value_parser = network, default_value = "127.0.0.0/8,::1")]
     pub(crate) trusted_proxy: Vec<IpNet>,
 
     /// How long a client may take over a request's head or its body, or stall an answer
@@ -113,7 +113,7 @@ fn network(text: &str) -> Result<IpNet, &'static str> {
 }
 
 /// Pages link from the root, so the server cannot live under a path.
-fn public_url(text: &str) -> Result<String, &'static str> {
+pub(crate) fn public_url(text: &str) -> Result<String, &'static str> {
     let url = text.trim_end_matches('/');
     let host = url.strip_prefix("https://").or(url.strip_prefix("http://"));
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-._:[]".contains(c);

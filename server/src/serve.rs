@@ -57,10 +57,11 @@ pub(crate) async fn serve(options: &Options, shutdown: impl Future<Output = ()>)
             .public_url
             .clone()
             .unwrap_or_else(|| local_url(address)),
+        is_url_given: options.public_url.is_some(),
         demo: options.demo.is_some(),
-        trusted_proxies: options.trusted_proxy.clone(),
+        trusted_proxies: options.trusted_proxy.as_slice().into(),
         client_timeout: Duration::from_secs(options.client_timeout.into()),
-        downloads: downloads.unwrap_or_default(),
+        downloads: downloads.unwrap_or_default().into(),
     };
     let limits = Limits::new(options.uploads_per_hour);
     let ingest = Ingest::new(store.clone(), limits, &options.unlimited_from, site.demo).await?;
@@ -103,7 +104,6 @@ async fn prepare(options: &Options) -> Result<(Database, Arc<Summaries>)> {
 /// "Every interface" is nothing that a browser can open.
 fn local_url(mut address: SocketAddr) -> String {
     if address.ip().is_unspecified() {
-        tracing::warn!("links will point at this machine only; set --public-url");
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     format!("http://{address}")

@@ -18,7 +18,7 @@ const TRIM_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug)]
 enum Job {
-    /// Makes votes from reports, in the database.
+    /// Gives new reports their place in the export, and makes votes from them, in the database.
     Recount,
     /// Reads changed votes into memory.
     Follow,
@@ -58,7 +58,10 @@ impl Job {
 
     async fn step(self, store: Store, summaries: Arc<Summaries>) -> store::Result<bool> {
         match self {
-            Self::Recount => store.recount().await,
+            Self::Recount => {
+                store.extend_export().await?;
+                store.recount().await
+            }
             Self::Follow => summaries.follow().await,
             Self::Analyse => summaries.analyse().await,
             Self::TrimLog => store.trim_vote_changes().await.map(|()| true),

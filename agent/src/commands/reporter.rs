@@ -162,7 +162,7 @@ impl Reporter {
             let server = server.as_ref().map_or("SERVER".into(), Server::to_string);
             say(&format!(
                 "Its key is not kept. Once it is uploaded, only this private link can delete it:\n  \
-                 {server}/r/{id}/delete?token={token}\n"
+                 {server}/r/{id}/delete#token={token}\n"
             ))?;
         }
         if delivery.upload {

@@ -83,7 +83,7 @@ pub(super) fn run(
         let _ = write!(
             out,
             "\nTo delete it, run `{delete}`, or open this private link,\n\
-             which works even if this machine's key is lost:\n  {}/delete?token={token}\n",
+             which works even if this machine's key is lost:\n  {}/delete#token={token}\n",
             receipt.url
         );
     }

@@ -214,7 +214,7 @@ fn a_home_out_of_reach_needs_only_an_output_file() {
         ran.ended(0).says("a key that is not kept");
 
         let signed = machine.saved("report.json");
-        let link = format!("/r/{}/delete?token=", signed.id());
+        let link = format!("/r/{}/delete#token=", signed.id());
         let token = ran.stdout.split_once(&link).unwrap().1.lines().next();
         let token: DeleteToken = token.unwrap().parse().unwrap();
         assert!(token.authorises(signed.id(), signed.key()));

@@ -169,9 +169,11 @@ fn only_the_owner_deletes_a_report_even_after_replacing_the_key() {
     let link = ran
         .stdout
         .split_whitespace()
-        .find(|word| word.contains("/delete?token="))
+        .find(|word| word.contains("/delete#token="))
         .unwrap();
-    assert_eq!(server.get(link.strip_prefix(&server.url).unwrap()).0, 200);
+    let (page, token) = link.split_once("#token=").unwrap();
+    let with_query = format!("{}?token={token}", page.strip_prefix(&server.url).unwrap());
+    assert_eq!(server.get(&with_query).0, 200);
     owner.agent(&["list"]).ended(0).says(&permalink);
     owner
         .agent(&["show", "--format", "markdown", "report.json"])

@@ -81,7 +81,14 @@ impl Dimension {
             ],
             Self::Virtualisation => &["bare-metal", "virtual-machine", "vgpu", "unknown"],
             Self::DriverModel => &["wddm", "tcc", "mcdm", "other", "unknown"],
-            Self::Standing => &["counted", "impossible", "emulated", "busy", "settings"],
+            Self::Standing => &[
+                "counted",
+                "unreadable",
+                "impossible",
+                "emulated",
+                "busy",
+                "settings",
+            ],
             _ => return None,
         })
     }

@@ -9,6 +9,7 @@ use super::{COUNTED, Series};
 /// Why a report is left out by default, gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exclusion {
+    Unreadable,
     Impossible,
     Emulated,
     Busy,
@@ -16,7 +17,13 @@ pub(crate) enum Exclusion {
 }
 
 impl Exclusion {
-    const ALL: [Self; 4] = [Self::Impossible, Self::Emulated, Self::Busy, Self::Settings];
+    const ALL: [Self; 5] = [
+        Self::Unreadable,
+        Self::Impossible,
+        Self::Emulated,
+        Self::Busy,
+        Self::Settings,
+    ];
 
     pub(crate) fn label_of(key: &str) -> Option<&'static str> {
         let mut all = Self::ALL
@@ -31,6 +38,7 @@ impl Exclusion {
     pub(crate) fn words(exclusion: Option<Self>) -> (&'static str, &'static str) {
         match exclusion {
             None => (COUNTED, "Counted"),
+            Some(Self::Unreadable) => ("unreadable", "Not read whole"),
             Some(Self::Impossible) => ("impossible", "Impossible values"),
             Some(Self::Emulated) => ("emulated", "Emulated CUDA"),
             Some(Self::Busy) => ("busy", "Busy GPU or CPU"),
@@ -50,6 +58,15 @@ pub(crate) struct Standing {
 
 /// The one place that decides whether a report counts. Being slow never keeps one out.
 pub(crate) fn standing(report: &Report, card: Option<&Card>) -> Standing {
+    if let Some(cause) = &report.unread {
+        return Standing {
+            exclusion: Some(Exclusion::Unreadable),
+            counted: false,
+            notes: vec![format!(
+                "This server cannot read all of it ({cause}). The signed file is kept whole."
+            )],
+        };
+    }
     if report.run.is_some() {
         let note = "It explains one program's wait, so it enters no comparison of machines.";
         return Standing {

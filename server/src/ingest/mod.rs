@@ -16,6 +16,14 @@ pub(crate) use limits::Limits;
 /// A file above this size takes milliseconds to check, so it gets a thread of its own.
 const LARGE_FILE: usize = 128 * 1024;
 
+/// Who sent an upload, as far as the trusted proxies tell.
+#[derive(Clone, Copy)]
+pub(crate) struct Sender {
+    pub(crate) address: IpAddr,
+    /// The address is that of a proxy in front of this server, which all its visitors would share.
+    pub(crate) is_proxy: bool,
+}
+
 pub(crate) struct Receipt {
     pub(crate) id: ReportId,
     pub(crate) is_new: bool,
@@ -40,6 +48,11 @@ pub(crate) enum Refusal {
     Absent,
     #[error("only the key that signed a report can delete it")]
     NotOwner,
+    #[error(
+        "this server cannot tell who sent the upload, which came through a proxy at {0}. Its operator \
+         must name that proxy with --trusted-proxy, and have it set X-Forwarded-For"
+    )]
+    Proxy(IpAddr),
     #[error(transparent)]
     TooMany(#[from] limits::TooMany),
     #[error(transparent)]
@@ -76,10 +89,31 @@ impl Ingest {
         })
     }
 
-    /// `from` is `None` for the operator's own import, which has no limit.
-    pub(crate) async fn upload(
+    pub(crate) async fn upload(&self, file: &[u8], from: Sender) -> Result<Receipt, Refusal> {
+        let Sender { address, is_proxy } = from;
+        if self
+            .trusted
+            .iter()
+            .any(|network| network.contains(&address))
+        {
+            return self.take(file, SignedReport::read, None).await;
+        }
+        if is_proxy {
+            return Err(Refusal::Proxy(address));
+        }
+        self.take(file, SignedReport::read, Some(address)).await
+    }
+
+    /// For the operator's own import, which has no limit, and takes whatever a server has stored.
+    pub(crate) async fn import(&self, file: &[u8]) -> Result<Receipt, Refusal> {
+        self.take(file, SignedReport::read_saved, None).await
+    }
+
+    /// Without `from` there is no limit, and no network is kept.
+    async fn take(
         &self,
         file: &[u8],
+        read: fn(&[u8]) -> Result<SignedReport, firstcall_report::Error>,
         from: Option<IpAddr>,
     ) -> Result<Receipt, Refusal> {
         if self.demo {
@@ -87,15 +121,14 @@ impl Ingest {
         }
         let permit = self.checks.acquire().await;
         let signed = match file.len() {
-            ..LARGE_FILE => SignedReport::read(file),
-            _ => tokio::task::block_in_place(|| SignedReport::read(file)),
+            ..LARGE_FILE => read(file),
+            _ => tokio::task::block_in_place(|| read(file)),
         }?;
         if signed.report().synthetic {
             return Err(Refusal::Synthetic);
         }
         let (id, mut run) = (signed.id(), Run::of(signed.report(), Timestamp::now()));
         drop(permit);
-        let from = from.filter(|from| !self.trusted.iter().any(|network| network.contains(from)));
         let network = from.map(|from| Network::of(from, &self.network_secret));
         // A repeat is free: its sender may only have missed the answer, and replaying someone's
         // public report must not use up their allowance.

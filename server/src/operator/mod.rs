@@ -53,7 +53,7 @@ pub(crate) enum Task {
         /// Write the ids of deleted reports instead
         #[arg(long)]
         deletions: bool,
-        /// Write only the reports that arrived after this one
+        /// Write only the reports that arrived or were restored after this one
         #[arg(long, value_name = "ID", conflicts_with = "deletions")]
         after: Option<ReportId>,
     },

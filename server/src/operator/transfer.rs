@@ -115,7 +115,7 @@ async fn take(store: &Store, ingest: &Ingest, line: &[u8]) -> Result<Outcome, Re
             Outcome::Known
         });
     }
-    match ingest.upload(line, None).await {
+    match ingest.import(line).await {
         Ok(receipt) if receipt.is_new => Ok(Outcome::New),
         Ok(_) | Err(Refusal::Deleted) => Ok(Outcome::Known),
         Err(Refusal::File(FileError::Empty)) => Ok(Outcome::Blank),

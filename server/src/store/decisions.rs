@@ -6,7 +6,7 @@ use std::ops::Range;
 use firstcall_report::{PublicKey, ReportId, Timestamp, text};
 use sqlx::PgConnection;
 
-use super::{Error, Result, Store, fixed};
+use super::{Error, Lock, Result, Store, fixed};
 use crate::domain::Network;
 
 /// The span of `seq` that one statement goes through, which keeps each of them short.
@@ -103,8 +103,10 @@ impl Store {
         }
         transaction.commit().await?;
 
-        // Uploads that came meanwhile did not see the decision.
+        // Uploads that came meanwhile did not see the decision, and some may not be committed yet.
+        // Outside a transaction the lock is given up at once.
         let mut connection = self.pool.acquire().await?;
+        Lock::Uploads.take(&mut connection).await?;
         let mut late = Effect::default();
         apply(&mut connection, &columns, last - STRIDE, &mut late).await?;
         effect.changed += late.changed;

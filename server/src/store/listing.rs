@@ -1,10 +1,10 @@
 //! Reports in order, a page at a time. A page starts from the last one's
 //! `seq`, so a late page costs no more than the first.
 
-use firstcall_report::{PublicKey, ReportId, SignedReport, Timestamp};
+use firstcall_report::{PublicKey, ReportId, Timestamp};
 use sqlx::Row;
 
-use super::reports::{reassemble, received_at};
+use super::reports::received_at;
 use super::{Error, Result, Store, rows};
 use crate::domain::Run;
 use crate::domain::history::PastRun;
@@ -102,38 +102,6 @@ impl Store {
             })
         };
         found.iter().map(past).collect()
-    }
-
-    /// A report's place in the order of arrival, whether it is shown or hidden.
-    pub(crate) async fn seq_of(&self, id: ReportId) -> Result<Option<i64>> {
-        let select = sqlx::query_scalar!("SELECT seq FROM reports WHERE id = $1", id.as_bytes());
-        Ok(select.fetch_optional(&self.pool).await?)
-    }
-
-    /// The next shown reports past `after`, each with its `seq`: the oldest first, until their
-    /// payloads pass `bytes`.
-    pub(crate) async fn signed_reports(
-        &self,
-        after: i64,
-        bytes: i64,
-    ) -> Result<Vec<(i64, SignedReport)>> {
-        let select = sqlx::query!(
-            "SELECT seq, protected, payload, signature FROM (
-                 SELECT *, sum(octet_length(payload)) OVER (ORDER BY seq) - octet_length(payload) AS earlier
-                 FROM reports WHERE seq > $1 AND hidden_by IS NULL ORDER BY seq LIMIT 32
-             ) AS next WHERE earlier < $2 ORDER BY seq",
-            after,
-            bytes,
-        );
-        let rows = select
-            .fetch_all(&mut *self.reader().await?)
-            .await?
-            .into_iter();
-        rows.map(|row| {
-            let signed = reassemble(row.protected, row.payload, row.signature)?;
-            Ok((row.seq, signed))
-        })
-        .collect()
     }
 
     /// For a card that has no reports any more: the one that most of them are under now, through

@@ -5,6 +5,7 @@ mod connect;
 mod decisions;
 mod deletions;
 mod events;
+mod export;
 mod listing;
 mod recount;
 mod reindex;
@@ -118,6 +119,9 @@ enum Lock {
     Votes,
     Reindex,
     Events,
+    Export,
+    /// Uploads share this one, so whoever takes it waits for those that are under way.
+    Uploads,
 }
 
 impl Lock {

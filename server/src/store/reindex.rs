@@ -122,6 +122,9 @@ async fn is_current(connection: &mut PgConnection) -> Result<bool> {
 /// Makes the runs of the next reports, and queues their contributors. Returns how many there were.
 async fn step(connection: &mut PgConnection) -> Result<u64> {
     let mut transaction = connection.begin().await?;
+    // No decision is made or lifted while this step applies them.
+    let lock = sqlx::query!("LOCK TABLE decisions IN ROW SHARE MODE");
+    lock.execute(&mut *transaction).await?;
     // The lock keeps a report from being deleted before its run is written.
     let mut reports = sqlx::query!(
         r#"SELECT seq, protected, payload, signature,
@@ -151,15 +154,21 @@ async fn step(connection: &mut PgConnection) -> Result<u64> {
     };
     let remove = sqlx::query!("DELETE FROM runs WHERE seq = ANY($1)", &seqs);
     remove.execute(&mut *transaction).await?;
+    // A report keeps a former key that a decision names, so that the decision still covers it.
     let write = sqlx::query!(
         "WITH written AS (
              INSERT INTO runs
              SELECT run.* FROM unnest($1::text[]) AS json, json_populate_record(NULL::runs, json::json) AS run
              RETURNING seq, card, array_remove(ARRAY[card, driver, os], NULL) COLLATE \"default\" AS names, samples
+         ), named AS (
+             SELECT seq, written.card, written.names || ARRAY(
+                 SELECT name FROM decisions WHERE name = ANY(reports.names) AND name <> ALL(written.names) ORDER BY name
+             ) AS names
+             FROM written JOIN reports USING (seq) WHERE reports.seq = ANY($2)
          ), regrouped AS (
-             UPDATE reports SET card = written.card, names = written.names FROM written
-             WHERE reports.seq = ANY($2) AND reports.seq = written.seq
-               AND (reports.card, reports.names) IS DISTINCT FROM (written.card, written.names)
+             UPDATE reports SET card = named.card, names = named.names FROM named
+             WHERE reports.seq = ANY($2) AND reports.seq = named.seq
+               AND (reports.card, reports.names) IS DISTINCT FROM (named.card, named.names)
          ), senders AS (
              INSERT INTO first_senders
              SELECT DISTINCT ON (samples) samples, sha256(samples || contributor), seq FROM written JOIN reports USING (seq)
@@ -176,6 +185,13 @@ async fn step(connection: &mut PgConnection) -> Result<u64> {
         last_seq,
     );
     write.execute(&mut *transaction).await?;
+    let decide = sqlx::query!(
+        "UPDATE reports SET hidden_by = hiding_decision(id, contributor, agent, received_at, network, names)
+         WHERE seq = ANY($1)
+           AND hidden_by IS DISTINCT FROM hiding_decision(id, contributor, agent, received_at, network, names)",
+        &seqs,
+    );
+    decide.execute(&mut *transaction).await?;
     transaction.commit().await?;
     Ok(seqs.len() as u64)
 }

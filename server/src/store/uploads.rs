@@ -7,7 +7,7 @@ use futures_util::TryFutureExt;
 use sqlx::{Connection, PgConnection};
 
 use super::connect::in_time;
-use super::{Error, Result, Store, rows};
+use super::{Error, Lock, Result, Store, rows};
 use crate::domain::{Dimension, Network, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,7 +31,8 @@ impl Store {
         let insert = sqlx::query!(
             r#"WITH report AS (
                    INSERT INTO reports (id, contributor, agent, protected, payload, signature, card, network, names)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $9, $10) ON CONFLICT (id) DO NOTHING RETURNING seq, hidden_by
+                   SELECT $1, $2, $3, $4, $5, $6, $7, $9, $10 FROM pg_advisory_xact_lock_shared($11)
+                   ON CONFLICT (id) DO NOTHING RETURNING seq, hidden_by
                ), run AS (
                    INSERT INTO runs
                    SELECT run.* FROM report,
@@ -54,6 +55,7 @@ impl Store {
             rows::run_to_json(signed.report(), run).to_string(),
             network.map(|network| network.0),
             &run.name_keys(),
+            Lock::Uploads.key(),
         );
         let inserted = in_time(insert.fetch_optional(&self.uploads).err_into()).await;
         let has_failed = matches!(inserted, Err(Error::Unavailable(_)));

@@ -19,9 +19,9 @@ use headers::{CacheControl, ETag, HeaderMapExt, IfNoneMatch};
 use quick_cache::Weighter;
 use sha2::{Digest, Sha256};
 
-use super::App;
 use super::pages::System;
 use super::problem::Problem;
+use super::{App, Site};
 
 const PERIOD: Duration = Duration::from_secs(1);
 const CAPACITY_BYTES: u64 = 16 << 20;
@@ -49,6 +49,8 @@ struct Key {
     uri: Box<str>,
     /// The request's headers that a response may depend on.
     varies_by: [Option<Box<[u8]>>; 2],
+    /// The address that links are made from, where each visitor has its own.
+    asked_url: Option<String>,
     /// The home page offers the download for the visitor's system.
     system: System,
 }
@@ -70,7 +72,11 @@ impl Weighter<Key, Arc<Stored>> for BySize {
             .flatten()
             .map(|value| value.len())
             .sum();
-        (key.uri.len() + varied + HEADERS + stored.response.body().len()) as u64
+        (key.uri.len()
+            + key.asked_url.as_ref().map_or(0, String::len)
+            + varied
+            + HEADERS
+            + stored.response.body().len()) as u64
     }
 }
 
@@ -92,7 +98,7 @@ impl Cache {
         self.generation.fetch_add(1, Relaxed);
     }
 
-    fn key(&self, request: &Request) -> Key {
+    fn key(&self, request: &Request, site: &Site) -> Key {
         let period = (self.started.elapsed().as_millis() / PERIOD.as_millis()) as u64;
         if self.swept.load(Relaxed) < period && self.swept.fetch_max(period, Relaxed) < period {
             self.responses.retain(|key, _| key.period >= period);
@@ -104,6 +110,7 @@ impl Cache {
             generation: self.generation.load(Relaxed),
             uri: uri.map_or("", |uri| uri.as_str()).into(),
             varies_by: [ACCEPT, ACCEPT_ENCODING].map(|name| header(name).map(Into::into)),
+            asked_url: site.asked_url(request.headers()),
             system: System::of_visitor(request.headers()),
         }
     }
@@ -129,7 +136,7 @@ pub(super) async fn serve(State(app): State<App>, mut request: Request, next: Ne
     {
         return next.run(request).await;
     }
-    let key = cache.key(&request);
+    let key = cache.key(&request, &app.site);
     let (in_demand, known) = (cache.is_in_demand(&key), request.headers().typed_get());
     // Whoever asks while the response is being made waits for it here.
     let placeholder = match cache.responses.get_value_or_guard_async(&key).await {

@@ -8,9 +8,9 @@ use firstcall_report::ReportId;
 use firstcall_report::text::is_control;
 use serde::de::DeserializeOwned;
 
-use super::App;
 use super::params::Params;
 use super::problem::{Problem, Result};
+use super::{App, Site};
 use crate::domain::advice::DriverKnowledge;
 use crate::domain::{Names, VoteTable};
 use crate::ingest::Refusal;
@@ -23,6 +23,8 @@ const MOST_CARDS: usize = 6;
 
 pub(super) struct RequestContext {
     pub(super) app: App,
+    /// With links that work for this visitor.
+    pub(super) site: Site,
     /// The page's own path, also where its picture is asked for.
     pub(super) path: String,
     pub(super) params: Params,
@@ -98,6 +100,7 @@ impl FromRequestParts<App> for RequestContext {
         };
         Ok(Self {
             app: app.clone(),
+            site: app.site.for_visitor(&parts.headers),
             path: path.to_owned(),
             params,
             wants_picture,

@@ -15,6 +15,7 @@ mod params;
 mod parts;
 mod pictures;
 mod problem;
+mod proxies;
 mod selection;
 mod site;
 mod submission;
@@ -45,7 +46,8 @@ const DEFAULT_HEADERS: [(HeaderName, &str); 4] = [
          form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    (header::REFERRER_POLICY, "same-origin"),
+    // A link's query may hold a delete token or a search.
+    (header::REFERRER_POLICY, "no-referrer"),
     (header::CACHE_CONTROL, "no-cache"),
 ];
 

@@ -1,6 +1,6 @@
 //! Request ids, the log's line for a request, and Prometheus metrics.
 //!
-//! Neither a client's address nor a query is ever recorded: a delete link's query is its secret.
+//! Neither a client's address nor a query is ever recorded: a query may hold a delete token or a search.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;

@@ -160,6 +160,12 @@ impl From<Refusal> for Problem {
             Refusal::Deleted => Self::new(StatusCode::GONE, "deleted", refusal),
             Refusal::Absent => Self::not_found(refusal),
             Refusal::NotOwner => Self::new(StatusCode::FORBIDDEN, "not_owner", refusal),
+            Refusal::Proxy(_) => {
+                tracing::warn!(
+                    "an upload was refused; name its proxy with --trusted-proxy, and have it set X-Forwarded-For"
+                );
+                Self::new(StatusCode::FORBIDDEN, "unknown_proxy", refusal)
+            }
             Refusal::TooMany(limit) => {
                 let seconds = limit.retry_after.as_secs() + 1;
                 let detail = format!("{limit}; the next is taken in {seconds} s");

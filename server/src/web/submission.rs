@@ -1,17 +1,17 @@
 //! The body of a POST, read within the limits, and the address that it came from.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use axum::body::Body;
 use axum::extract::{ConnectInfo, FromRequest, Request};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use firstcall_report::{Error as FileError, limits};
 use futures_util::TryStreamExt;
-use ipnet::IpNet;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::App;
 use super::problem::{Problem, Result};
+use super::{App, proxies};
+use crate::ingest::Sender;
 
 /// A form adds some lines to the file that it carries.
 const BODY_BYTES: usize = limits::FILE_BYTES + 4096;
@@ -25,7 +25,7 @@ static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
 
 pub(super) struct Submission {
     pub(super) body: Vec<u8>,
-    pub(super) from: IpAddr,
+    pub(super) from: Sender,
     _permit: Option<SemaphorePermit<'static>>,
 }
 
@@ -37,7 +37,7 @@ impl FromRequest<App> for Submission {
         let peer = peer
             .ok_or_else(|| Problem::internal("a request has no address"))?
             .ip();
-        let from = sender(peer, request.headers(), &app.site.trusted_proxies);
+        let from = proxies::sender(peer, &request, &app.site.trusted_proxies);
         let mut submission = Self {
             body: Vec::new(),
             from,
@@ -78,61 +78,5 @@ impl Submission {
             self.body.extend_from_slice(&chunk);
         }
         Ok(())
-    }
-}
-
-/// Each proxy appends the address that it heard from to `X-Forwarded-For`. Read from the right, the
-/// first that is not a trusted proxy's is the sender's, and all before it are that sender's claims.
-fn sender(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> IpAddr {
-    let lines = headers.get_all("x-forwarded-for").into_iter();
-    let mut hops = lines
-        .flat_map(|line| line.as_bytes().split(|byte| *byte == b','))
-        .rev();
-    let mut sender = peer.to_canonical();
-    while proxies.iter().any(|proxy| proxy.contains(&sender))
-        && let Some(earlier) = hops.next().and_then(address)
-    {
-        sender = earlier.to_canonical();
-    }
-    sender
-}
-
-/// Some proxies add the port.
-fn address(hop: &[u8]) -> Option<IpAddr> {
-    let hop = str::from_utf8(hop).ok()?.trim();
-    let with_port = || hop.parse().ok().map(|address: SocketAddr| address.ip());
-    hop.parse().ok().or_else(with_port)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_trusted_proxy_names_the_sender() {
-        let proxies = ["10.0.0.0/8".parse().unwrap()];
-        for (peer, lines, expected) in [
-            ("192.0.2.1", &["198.51.100.7"][..], "192.0.2.1"),
-            ("10.0.0.1", &[], "10.0.0.1"),
-            (
-                "::ffff:10.0.0.1",
-                &["203.0.113.9, 198.51.100.7"],
-                "198.51.100.7",
-            ),
-            (
-                "10.0.0.1",
-                &["203.0.113.9", "198.51.100.7:4711, 10.0.0.2"],
-                "198.51.100.7",
-            ),
-            ("10.0.0.1", &["[2001:db8::1]:4711"], "2001:db8::1"),
-            ("10.0.0.1", &["203.0.113.9, unknown"], "10.0.0.1"),
-        ] {
-            let mut headers = HeaderMap::new();
-            for line in lines {
-                headers.append("x-forwarded-for", line.parse().unwrap());
-            }
-            let found = sender(peer.parse().unwrap(), &headers, &proxies);
-            assert_eq!(found.to_string(), expected, "{lines:?}");
-        }
     }
 }

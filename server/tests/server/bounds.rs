@@ -168,3 +168,20 @@ fn idle_connections_cannot_use_up_the_file_descriptors() {
     server.page(&format!("/r/{id}"));
     wait_until("the oldest are closed", || still_open(&sockets) < 160);
 }
+
+#[test]
+fn a_csv_file_that_is_cut_says_so_in_its_name() {
+    let server = Server::start();
+    server.upload(&Machine::of(1));
+    let path = format!("/keys/{}?csv=reports", Machine::of(1).key().public());
+    let is_marked = || {
+        server
+            .get(&path)
+            .header("content-disposition")
+            .contains("-incomplete")
+    };
+    server.copy_report(1, 1999, "contributor", "counted = true");
+    assert!(!is_marked());
+    server.upload(&Machine::of(1).later(1));
+    assert!(is_marked());
+}

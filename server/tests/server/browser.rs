@@ -10,6 +10,10 @@ use crate::harness::{Server, assert_says, command};
 use crate::machine::{Machine, recorded};
 
 pub(crate) fn run(script: &str, site: &str, server: &Server) {
+    run_with(script, &[("SERVER", &server.url), ("SITE", site)]);
+}
+
+pub(crate) fn run_with(script: &str, variables: &[(&str, &str)]) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser");
     assert!(
         folder.join("node_modules").exists(),
@@ -18,8 +22,7 @@ pub(crate) fn run(script: &str, site: &str, server: &Server) {
     let mut node = Command::new("node");
     node.arg(script)
         .current_dir(folder)
-        .env("SERVER", &server.url)
-        .env("SITE", site);
+        .envs(variables.iter().copied());
     let output = node
         .output()
         .expect("the browser tests need Node.js; scripts/test installs it");

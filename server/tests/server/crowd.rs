@@ -8,12 +8,7 @@ use crate::ownership::delete;
 use crate::regressions::{advice, feed_ids, regressions, user};
 use crate::upkeep::assert_equals_a_rebuild;
 
-/// The tests' requests stand for those of a proxy, and so can name their senders.
-fn behind_a_proxy(more: &[&str]) -> Server {
-    Server::with(&[&["--trusted-proxy=127.0.0.1"], more].concat())
-}
-
-/// From an address in a network that is set aside for benchmarks.
+/// As a proxy on loopback would, from a network that is set aside for benchmarks.
 fn send(server: &Server, network: u32, machine: &Machine) -> Answer {
     let from = format!("198.18.{network}.{}", machine.key().public().as_bytes()[0]);
     let answer = server.request(
@@ -111,7 +106,7 @@ fn ci_job(server: &Server) {
 
 #[test]
 fn one_network_makes_a_driver_suspect_at_most_and_carries_no_median() {
-    let server = behind_a_proxy(&[]);
+    let server = Server::with(&[]);
     ci_job(&server);
     assert_eq!(advice(&server, 1, "")["verdict"], "suspect");
     assert_eq!(
@@ -159,7 +154,7 @@ fn one_network_makes_a_driver_suspect_at_most_and_carries_no_median() {
 #[test]
 fn an_operator_can_lift_the_rule_on_networks() {
     for option in ["--uploads-per-hour=0", "--unlimited-from=198.18.200.0/24"] {
-        let server = behind_a_proxy(&[option]);
+        let server = Server::with(&[option]);
         ci_job(&server);
         assert_eq!(advice(&server, 1, "")["verdict"], "avoid", "{option}");
         assert!(median_millis(&server, "by=card") > 500.0, "{option}");
@@ -168,7 +163,7 @@ fn an_operator_can_lift_the_rule_on_networks() {
 
 #[test]
 fn an_unknown_name_waits_for_three_independent_contributors() {
-    let server = behind_a_proxy(&[]);
+    let server = Server::with(&[]);
     send(&server, 0, &Machine::of(0));
     let spam = |owner| {
         Machine::of(owner)
@@ -242,7 +237,7 @@ fn an_unknown_name_waits_for_three_independent_contributors() {
 
 #[test]
 fn the_review_names_the_key_that_moves_figures_most() {
-    let server = behind_a_proxy(&[]);
+    let server = Server::with(&[]);
     for number in 0..4 {
         send(&server, number, &user(number, 0, number, 1.0));
         send(&server, 100, &user(99, 0, number, 20.0));

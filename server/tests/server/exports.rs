@@ -13,7 +13,7 @@ use crate::harness::{Server, command, wait_until};
 use crate::machine::{Machine, recorded};
 use crate::ownership::delete;
 
-fn import(data_dir: &Path, content: impl AsRef<[u8]>) -> (Option<i32>, String) {
+pub(crate) fn import(data_dir: &Path, content: impl AsRef<[u8]>) -> (Option<i32>, String) {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, content).unwrap();
     let output = command(data_dir)
@@ -96,33 +96,101 @@ fn an_export_rebuilds_a_mirror_with_identical_summaries_and_follows_deletions() 
 }
 
 #[test]
-fn an_export_goes_on_after_any_report_that_is_still_stored() {
+fn an_export_goes_on_after_a_report_that_is_shown_hidden_or_deleted() {
     let server = Server::start();
     let machines = [1, 2, 3, 4].map(Machine::of);
     let ids = machines.each_ref().map(|machine| server.upload(machine));
     server.operate(&["hide", "--report", &ids[1], "--reason", "spam"]);
+    delete(&server, &ids[0], &machines[0]);
     let last_two = format!("{}\n{}\n", machines[2].signed(), machines[3].signed());
     for (id, rest) in [(&ids[0], &*last_two), (&ids[1], &last_two), (&ids[3], "")] {
         assert_eq!(server.page(&format!("/api/v1/export?after={id}")), rest);
         assert_eq!(server.operate(&["export", "--after", id]), rest);
     }
 
-    delete(&server, &ids[0], &machines[0]);
-    for (after, complaint) in [(&*ids[0], "give the one before it"), ("7", "report's id")] {
+    let never = "a".repeat(24);
+    for (after, complaint) in [(&*never, "take a whole export"), ("7", "report's id")] {
         let answer = server.get(&format!("/api/v1/export?after={after}"));
         assert_eq!(answer.status, 400);
         assert!(answer.body.contains(complaint), "{}", answer.body);
     }
     let mut export = command(&server.data_dir);
-    let output = export
-        .args(["export", "--after", &ids[0]])
-        .output()
-        .unwrap();
+    let output = export.args(["export", "--after", &never]).output().unwrap();
     let said = String::from_utf8(output.stderr).unwrap();
     assert!(
-        !output.status.success() && said.contains("give the one before it"),
+        !output.status.success() && said.contains("take a whole export"),
         "{said}"
     );
+}
+
+/// A mirror's loop: asks for what follows the last id in `seen`, and adds it.
+fn follow(server: &Server, seen: &mut Vec<String>) {
+    let after = seen.last().map_or("", String::as_str);
+    let export = server.page(&format!("/api/v1/export?after={after}"));
+    let id = |line: &str| SignedReport::read(line.as_bytes()).unwrap().id();
+    seen.extend(export.lines().map(|line| id(line).to_string()));
+}
+
+#[test]
+fn a_follower_gets_an_upload_that_a_later_one_overtook_on_another_server() {
+    let server = Server::start();
+    let other = server.another(&server.database_url());
+    let (stall, mut seen) = (server.stall_uploads_of("l4"), Vec::new());
+    let ids = std::thread::scope(|scope| {
+        let slow = scope.spawn(|| server.upload(&Machine::of(1).card("NVIDIA L4")));
+        server.await_stalled_upload();
+        let fast = other.upload(&Machine::of(2));
+        follow(&other, &mut seen);
+        drop(stall);
+        [fast, slow.join().unwrap()]
+    });
+    follow(&other, &mut seen);
+    assert_eq!(seen, ids);
+}
+
+#[test]
+fn a_follower_gets_each_of_many_parallel_uploads_once() {
+    let first = Server::start();
+    let second = first.another(&first.database_url());
+    let (servers, mut seen) = ([&first, &second], Vec::new());
+    let mut sent: Vec<_> = std::thread::scope(|scope| {
+        let send = |sender: u32| {
+            let upload =
+                move |n| servers[sender as usize % 2].upload(&Machine::of(sender * 100 + n));
+            scope.spawn(move || Vec::from_iter((0..25).map(upload)))
+        };
+        let senders: Vec<_> = (0..16).map(send).collect();
+        while !senders.iter().all(|sender| sender.is_finished()) {
+            follow(&first, &mut seen);
+            follow(&second, &mut seen);
+        }
+        senders
+            .into_iter()
+            .flat_map(|sender| sender.join().unwrap())
+            .collect()
+    });
+    follow(&first, &mut seen);
+    sent.sort();
+    seen.sort();
+    assert_eq!(seen, sent);
+}
+
+#[test]
+fn a_restored_report_reaches_followers_and_makes_none_of_them_miss_another() {
+    let server = Server::start();
+    let restored = server.upload(&Machine::of(1));
+    let (mut early, mut late) = (Vec::new(), Vec::new());
+    follow(&server, &mut early);
+    server.operate(&["hide", "--report", &restored, "--reason", "a mistake"]);
+    let between = server.upload(&Machine::of(2));
+    follow(&server, &mut late);
+    server.operate(&["restore", "--report", &restored]);
+
+    follow(&server, &mut early);
+    follow(&server, &mut late);
+    assert_eq!(early, [&*restored, &between]);
+    assert_eq!(late, [&*between, &restored]);
+    assert_eq!(server.page("/api/v1/export").lines().count(), 2);
 }
 
 /// Begins exports, and reads no more than their status.

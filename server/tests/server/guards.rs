@@ -56,12 +56,15 @@ fn rest(mut socket: TcpStream) -> String {
 #[test]
 fn an_address_is_limited_whatever_it_claims_and_repeats_are_free() {
     let server = Server::with(&["--uploads-per-hour", "2"]);
-    server.upload(&Machine::of(1));
-    server.upload(&Machine::of(2));
-    let refused = post_from(&server, "198.51.100.7", &Machine::of(3));
+    let claiming = |owner: u32| {
+        let hops = format!("203.0.113.{owner}, 198.51.100.7");
+        post_from(&server, &hops, &Machine::of(owner))
+    };
+    assert_eq!([1, 2].map(|owner| claiming(owner).status), [201, 201]);
+    let refused = claiming(3);
     assert_eq!(refused.problem(), (429, "rate_limited".to_owned()));
     assert!((1..=1801).contains(&refused.header("retry-after").parse::<u32>().unwrap()));
-    assert_eq!(server.post(Machine::of(1).signed()).status, 200);
+    assert_eq!(claiming(1).status, 200);
 }
 
 #[test]

@@ -228,6 +228,21 @@ impl Server {
         (connection, runtime)
     }
 
+    /// Until the result is dropped, an upload of this card stops just before it is committed.
+    pub(crate) fn stall_uploads_of(&self, card: &str) -> impl Sized + use<> {
+        self.sql(&format!(
+            "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS
+                 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+             CREATE TRIGGER stall AFTER INSERT ON runs FOR EACH ROW WHEN (NEW.card = '{card}') EXECUTE FUNCTION stall()"
+        ));
+        self.hold("SELECT pg_advisory_xact_lock(1)")
+    }
+
+    pub(crate) fn await_stalled_upload(&self) {
+        let waiting = "SELECT pid::text FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND classid = 0 AND NOT granted";
+        wait_until("the upload stalls", || !self.sql(waiting).is_empty());
+    }
+
     /// A further server, with no upload limit, on the database at `url`.
     pub(crate) fn another(&self, url: &str) -> Self {
         let mut command = command(&self.data_dir);

@@ -1,5 +1,7 @@
 //! Reports made up for tests, written as JSON the way another program would write them.
 
+use data_encoding::BASE64URL_NOPAD;
+use ed25519_dalek::{Signer, SigningKey};
 use firstcall_report::{SecretKey, SignedReport, Timestamp};
 use serde_json::{Value, json};
 
@@ -99,9 +101,13 @@ impl Machine {
     }
 
     pub(crate) fn key(&self) -> SecretKey {
+        SecretKey::from_seed(self.seed())
+    }
+
+    fn seed(&self) -> [u8; 32] {
         let mut seed = [7; 32];
         seed[..4].copy_from_slice(&self.owner.to_be_bytes());
-        SecretKey::from_seed(seed)
+        seed
     }
 
     /// Its owner's number is added to its first sample, in nanoseconds, so that no two machines
@@ -128,6 +134,17 @@ impl Machine {
         SignedReport::sign_payload(payload, &Self::of(owner).key())
             .unwrap()
             .to_json()
+    }
+
+    /// Signed without being read, as by a release that took what this one refuses.
+    pub(crate) fn signed_unread(&self) -> String {
+        let mut file: Value = serde_json::from_str(&Self::of(self.owner).signed()).unwrap();
+        let payload = BASE64URL_NOPAD.encode(self.own_payload().to_string().as_bytes());
+        let input = format!("{}.{payload}", file["protected"].as_str().unwrap());
+        let signature = SigningKey::from_bytes(&self.seed()).sign(input.as_bytes());
+        file["signature"] = BASE64URL_NOPAD.encode(&signature.to_bytes()).into();
+        file["payload"] = payload.into();
+        file.to_string()
     }
 
     /// With `text` in every string that a report's author is free to choose.

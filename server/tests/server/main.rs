@@ -20,6 +20,7 @@ mod open_data;
 mod operators;
 mod ownership;
 mod pages;
+mod proxies;
 mod regressions;
 mod search;
 mod sharing;

@@ -20,7 +20,7 @@ fn assert_shown<const N: usize>(server: &Server, ids: &[String; N], shown: [bool
     }
     assert_eq!(export.lines().count(), count);
     wait_until("the summary agrees", || {
-        server.groups("by=card")[0]["reports"] == count
+        server.groups("by=platform")[0]["reports"] == count
     });
 }
 
@@ -178,4 +178,50 @@ fn a_link_to_a_regrouped_card_is_redirected() {
     }
     server.await_status("/cards/rtx-3090", 200);
     assert_eq!(server.get("/cards/never").status, 404);
+}
+
+#[test]
+fn a_decision_on_a_name_holds_through_a_regrouping_and_can_be_lifted() {
+    let server = Server::start();
+    let cards = [(1, "NVIDIA L4"), (2, "NVIDIA A10"), (3, "NVIDIA H200")];
+    let ids = cards.map(|(owner, card)| server.upload(&Machine::of(owner).card(card)));
+    // As an earlier release would have grouped the first two.
+    server.sql(
+        "UPDATE reports SET card = 'old-' || card, names = ARRAY['old-' || card] WHERE seq < 3",
+    );
+    server.operate(&["hide", "--name", "old-l4", "--reason", "spam"]);
+    server.operate(&["hide", "--name", "a10", "--reason", "spam"]);
+    assert_shown(&server, &ids, [false, true, true]);
+    for _ in 0..2 {
+        server.operate(&["reindex"]);
+        assert_shown(&server, &ids, [false, false, true]);
+    }
+    server.operate(&["hide", "--agent", "0.1.0", "--reason", "a mistake"]);
+    server.operate(&["restore", "--agent", "0.1.0"]);
+    assert_shown(&server, &ids, [false, false, true]);
+
+    for name in ["old-l4", "a10"] {
+        let said = server.operate(&["restore", "--name", name]);
+        assert_eq!(said, format!("Restored 1 report (name {name}).\n"));
+    }
+    assert_shown(&server, &ids, [true; 3]);
+}
+
+#[test]
+fn an_upload_that_is_under_way_is_not_left_hidden_by_a_lifted_decision() {
+    let server = Server::start();
+    server.operate(&["hide", "--name", "l4", "--reason", "a mistake"]);
+    let stall = server.stall_uploads_of("l4");
+    let id = std::thread::scope(|scope| {
+        let upload = scope.spawn(|| server.upload(&Machine::of(1).card("NVIDIA L4")));
+        server.await_stalled_upload();
+        let restore = scope.spawn(|| server.operate(&["restore", "--name", "l4"]));
+        let waiting = "SELECT pid::text FROM pg_locks WHERE locktype = 'advisory' AND NOT granted";
+        wait_until("the restore ends or waits", || {
+            restore.is_finished() || server.sql(waiting).len() > 1
+        });
+        drop(stall);
+        upload.join().unwrap()
+    });
+    server.page(&format!("/r/{id}"));
 }

@@ -179,7 +179,13 @@ fn the_delete_link_asks_first_and_its_token_stays_secret() {
     }
     server.page(&format!("/r/{id}"));
 
-    assert_says(&post(&id, &token).body, "The report is deleted");
+    let folded_link = format!(
+        "{}/r/{id}/delete%23token%3D{}+{}",
+        server.url,
+        &token[..9],
+        &token[9..]
+    );
+    assert_says(&post(&id, &folded_link).body, "The report is deleted");
     assert_eq!(
         server.get(&format!("/r/{id}/delete?token={token}")).status,
         410
@@ -300,6 +306,8 @@ fn the_privacy_page_lists_every_field_of_the_format() {
         .unwrap()
         .map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
     let source: String = sources.collect();
+    // A field that serde skips is not in the format.
+    let source = source.replace("#[serde(skip)]\n", "#[serde(skip)]");
     let fields = source
         .lines()
         .filter_map(|line| Some(line.strip_prefix("    pub ")?.split_once(": ")?.0));

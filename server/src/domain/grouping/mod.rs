@@ -21,7 +21,7 @@ mod tests;
 mod windows;
 
 pub(crate) use firstcall_report::Generation;
-use firstcall_report::{Report, WindowsProduct};
+use firstcall_report::{Family, Report, WindowsProduct};
 
 pub(crate) use card::{Card, CardKind};
 pub(crate) use driver::{Driver, DriverVersion};
@@ -44,6 +44,15 @@ impl Grouping {
         let card = report.gpu.as_ref().and_then(Card::of);
         let kind = card.as_ref().map(|card| card.kind);
         let host = &report.host;
+        if host.os.family == Family::Other {
+            // Each platform numbers its drivers in its own way.
+            return Self {
+                card,
+                driver: None,
+                os: None,
+                platform: None,
+            };
+        }
         let platform = Platform::of(host, kind == Some(CardKind::Jetson));
         let driver = (report.driver.as_ref())
             // A translation layer's version is not one of NVIDIA's releases, whatever it looks like.

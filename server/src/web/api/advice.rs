@@ -100,7 +100,7 @@ impl Regression {
     responses((status = 200, description = "The advice", body = Advice)),
 )]
 pub(super) async fn advise(context: RequestContext) -> Result<Json<Advice>> {
-    let (params, site) = (&context.params, &context.app.site);
+    let (params, site) = (&context.params, &context.site);
     let driver = selection::driver(params)?
         .ok_or_else(|| Problem::bad_query("give driver, such as driver=580.178.04"))?;
     let platform = params.choice(
@@ -154,9 +154,9 @@ pub(super) async fn regressions(context: RequestContext) -> Result<Json<Regressi
         .among(&knowledge)
         .filter(|published| published.event.is_regression())
         .filter(is_in_driver);
-    let mut found = found.map(|published| Regression::new(published, &context.app.site));
+    let mut found = found.map(|published| Regression::new(published, &context.site));
     Ok(Json(Regressions {
-        synthetic: context.app.site.demo,
+        synthetic: context.site.demo,
         regressions: found.by_ref().take(MOST_REGRESSIONS).collect(),
         truncated: found.next().is_some(),
     }))

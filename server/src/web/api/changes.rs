@@ -105,7 +105,7 @@ pub(super) async fn changes(context: RequestContext) -> Result<Json<Changes>> {
         }
     }
     Ok(Json(Changes {
-        synthetic: context.app.site.demo,
+        synthetic: context.site.demo,
         truncated,
         changes,
     }))

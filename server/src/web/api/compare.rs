@@ -75,7 +75,7 @@ pub(super) async fn compare(context: RequestContext) -> Result<Json<Comparison>>
     let failure_rates = found.failures.and_then(|estimate| estimate.failure_rates);
     Ok(Json(Comparison {
         series: (&series).into(),
-        synthetic: context.app.site.demo,
+        synthetic: context.site.demo,
         ratio: found.times.map(|estimate| estimate.ratio),
         low: interval.map(|[low, _]| low),
         high: interval.map(|[_, high]| high),

@@ -19,9 +19,9 @@ static DELETION_LISTS: Semaphore = Semaphore::const_new(8);
 
 /// Export every report
 ///
-/// One signed file on each line, the oldest first, under CC0.
+/// One signed file on each line, in the order in which they arrived or were restored, under CC0.
 #[utoipa::path(get, path = "/api/v1/export",
-    params(("after" = Option<String>, Query, description = "A report's id: gives only those that arrived after it")),
+    params(("after" = Option<String>, Query, description = "A report's id, even a deleted one's: gives only those that arrived or were restored after it arrived")),
     responses((status = 200, description = "The reports", body = String, content_type = "application/x-ndjson")),
 )]
 pub(super) async fn export(context: RequestContext) -> Result<Response> {

@@ -89,7 +89,7 @@ pub(super) async fn describe(
     Segment(ReportPath { id }): Segment<ReportPath>,
 ) -> Result<Json<Description>> {
     let assessment = Assessment::load(&context, &id).await?;
-    let (site, stored) = (&context.app.site, &assessment.stored);
+    let (site, stored) = (&context.site, &assessment.stored);
     let (run, signed) = (&stored.run, &stored.signed);
     let medians = run.medians().map(|(series, median_ns)| Median {
         series: series.into(),
@@ -138,7 +138,7 @@ pub(super) struct Reports {
     responses((status = 200, description = "One page", body = Reports)),
 )]
 pub(super) async fn list(context: RequestContext) -> Result<Json<Reports>> {
-    let (site, params) = (&context.app.site, &context.params);
+    let (site, params) = (&context.site, &context.params);
     let key = params.get("contributor").map(str::parse).transpose();
     let key = key
         .map_err(|_| Problem::bad_query("contributor must be a key: 43 characters of base64url"))?;

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use firstcall_report::{Deletion, ReportId};
 use serde::Serialize;
@@ -47,15 +47,19 @@ impl Receipt {
     (status = 200, description = "The server had it already", body = Receipt),
     (status = 201, description = "Stored", body = Receipt),
     (status = 400, description = "The file is not a signed report, or is damaged"),
-    (status = 403, description = "A demonstration server takes no uploads"),
+    (status = 403, description = "A demonstration server takes no uploads, and no server takes them through a proxy that hides the sender"),
     (status = 410, description = "Its owner has deleted it"),
     (status = 413, description = "The file is too large"),
     (status = 422, description = "The payload is invalid, or over a limit"),
     (status = 429, description = "The key or the address has used its allowance"),
 ))]
-pub(super) async fn upload(State(app): State<App>, file: Submission) -> Result<impl IntoResponse> {
-    let stored = app.ingest.upload(&file.body, Some(file.from)).await?;
-    let mut receipt = Receipt::new(&app.site, stored.id, &stored.run);
+pub(super) async fn upload(
+    State(app): State<App>,
+    headers: HeaderMap,
+    file: Submission,
+) -> Result<impl IntoResponse> {
+    let stored = app.ingest.upload(&file.body, file.from).await?;
+    let mut receipt = Receipt::new(&app.site.for_visitor(&headers), stored.id, &stored.run);
     if stored.hidden {
         (receipt.counted, receipt.notes) = (false, vec![HIDDEN.to_owned()]);
     }

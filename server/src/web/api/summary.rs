@@ -79,7 +79,7 @@ pub(super) async fn summary(context: RequestContext) -> Result<Json<Summary>> {
     Ok(Json(Summary {
         series: (&series).into(),
         by: by.name(),
-        synthetic: context.app.site.demo,
+        synthetic: context.site.demo,
         truncated,
         groups: groups.iter().filter_map(group).collect(),
         failures: groups.iter().flat_map(failures).collect(),

@@ -74,16 +74,18 @@ pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rend
         .into_iter()
         .chain(["Card", "Driver", "System"].map(Column::text));
     let rows = shown.iter().map(ComparedRun::row).collect();
+    let table = Table::new("Reports, the latest first", columns.collect(), rows);
+    let is_cut = read.len() > IN_A_FILE;
     let view = Contributor {
         page: Page::private(
-            &context.app.site,
+            &context.site,
             &context.path,
             "One key's reports",
             description,
         ),
         key,
         chart: chart(&context, &shown),
-        table: Table::new("Reports, the latest first", columns.collect(), rows),
+        table: table.map(|table| Table { is_cut, ..table }),
         pager: Pager::by_time(before.map(|_| context.path.clone()), older),
     };
     render(&context, view).await

@@ -1,8 +1,9 @@
 //! The delete link. Opening it only asks, since mail scanners and chats open every link they see.
+//! Its token comes after `#`, which a browser never sends, so `forms.js` puts it into the form.
 
 use askama::Template;
 use axum::http::StatusCode;
-use axum::http::header::{CACHE_CONTROL, REFERRER_POLICY};
+use axum::http::header::CACHE_CONTROL;
 use axum::response::{IntoResponse, Response};
 use firstcall_report::{DeleteToken, ReportId};
 
@@ -23,31 +24,18 @@ struct Delete<'a> {
 }
 
 enum Stage {
-    /// The link has no token.
-    Explain,
-    Confirm(DeleteToken),
+    /// With the token, if the link has it in its query.
+    Confirm(Option<DeleteToken>),
     Done,
 }
 
 pub(super) async fn confirm(context: Result<RequestContext>, Segment(id): Segment) -> Response {
     let page = async {
         let (context, id) = (context?, report_id(&id)?);
-        let Some(token) = token(&context.params)? else {
-            context.app.ingest.may_delete(id, |_| true).await?;
-            let description =
-                "Whoever signed a report can delete it, for good and without asking anyone.";
-            return show(
-                &context,
-                id,
-                "Deleting a report",
-                description,
-                Stage::Explain,
-            );
-        };
-        let allowed = context
-            .app
-            .ingest
-            .may_delete(id, |key| token.authorises(id, key));
+        let token = token(&context.params)?;
+        let allowed = context.app.ingest.may_delete(id, |key| {
+            token.as_ref().is_none_or(|token| token.authorises(id, key))
+        });
         allowed.await.map_err(link_problem)?;
         let description = match context.store().report(id).await? {
             Some(stored) => {
@@ -109,7 +97,7 @@ fn show(
     description: &str,
     step: Stage,
 ) -> Rendered {
-    let site = &context.app.site;
+    let site = &context.site;
     let page = Page::private(site, &context.path, title, description);
     html(&Delete {
         page,
@@ -119,12 +107,14 @@ fn show(
     })
 }
 
+/// The field takes a token or a whole link, which mail or a terminal may have folded.
 fn token(params: &Params) -> Result<Option<DeleteToken>> {
-    params
-        .get("token")
-        .map(str::parse)
-        .transpose()
-        .map_err(bad_token)
+    let Some(pasted) = params.get("token") else {
+        return Ok(None);
+    };
+    let pasted = pasted.replace(char::is_whitespace, "");
+    let token = pasted.rsplit("token=").next().unwrap_or_default();
+    token.parse().map(Some).map_err(bad_token)
 }
 
 fn bad_token(detail: &str) -> Problem {
@@ -139,14 +129,7 @@ fn link_problem(refusal: Refusal) -> Problem {
     problem
 }
 
-/// Keeps the token out of caches and out of the next request's `Referer`.
+/// The page may hold the token.
 fn without_caching(page: Rendered) -> Response {
-    (
-        [
-            (CACHE_CONTROL, "no-store"),
-            (REFERRER_POLICY, "no-referrer"),
-        ],
-        page,
-    )
-        .into_response()
+    ([(CACHE_CONTROL, "no-store")], page).into_response()
 }

@@ -94,7 +94,7 @@ fn command(site: &Site, name: &str, sum: &str) -> String {
 }
 
 pub(super) async fn file(context: RequestContext, Segment(name): Segment) -> Rendered {
-    let files = &context.app.site.downloads;
+    let files = &context.site.downloads;
     if name == SUMS && !files.0.is_empty() {
         return Ok(files.sums().into_response());
     }

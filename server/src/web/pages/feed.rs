@@ -76,8 +76,8 @@ pub(super) async fn show(context: RequestContext) -> Result<impl IntoResponse> {
         }
     };
     let feed = Feed {
-        site: &context.app.site.public_url,
-        prefix: if context.app.site.demo {
+        site: &context.site.public_url,
+        prefix: if context.site.demo {
             "Synthetic data: "
         } else {
             ""

@@ -63,7 +63,7 @@ impl Page {
         title: impl Into<String>,
         description: impl Into<String>,
     ) -> Self {
-        let site = &context.app.site;
+        let site = &context.site;
         let page = Self::private(site, &context.path, title, description);
         let unfurl = Unfurl {
             title: page.fitted(&page.title, ""),
@@ -113,7 +113,7 @@ impl Page {
         headline: &str,
         description: &str,
     ) -> Self {
-        let (site, path) = (&context.app.site, context.path.trim_end_matches('/'));
+        let (site, path) = (&context.site, context.path.trim_end_matches('/'));
         self.unfurl = Some(Unfurl {
             title: self.fitted(&preview.title, headline),
             description: excerpt(description, DESCRIPTION_CHARS),
@@ -206,16 +206,15 @@ pub(super) async fn render(context: &RequestContext, mut view: impl View) -> Ren
     for (name, table) in view.tables() {
         let Some(table) = table else { continue };
         if wanted == Some(name) {
+            let mark = if table.is_cut { "-incomplete" } else { "" };
             let headers = [
                 (CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
                 (
                     CONTENT_DISPOSITION,
-                    format!("attachment; filename=\"firstcall-{name}.csv\""),
+                    format!("attachment; filename=\"firstcall-{name}{mark}.csv\""),
                 ),
             ];
-            let csv = table
-                .to_csv(context.app.site.demo)
-                .map_err(Problem::internal)?;
+            let csv = table.to_csv(context.site.demo).map_err(Problem::internal)?;
             return Ok((headers, csv).into_response());
         }
         table.csv = Some(context.link(&context.params.with("csv", name)));

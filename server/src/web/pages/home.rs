@@ -101,8 +101,8 @@ pub(super) async fn show(context: RequestContext, headers: HeaderMap) -> Rendere
     let latest = store.recent(None, RECENT_READ).await?;
     let view = Home {
         page: page.pictured(&context, preview, "", description),
-        server: &context.app.site.public_url,
-        downloads: Offer::of(&context.app.site, System::of_visitor(&headers)),
+        server: &context.site.public_url,
+        downloads: Offer::of(&context.site, System::of_visitor(&headers)),
         totals: KeyFigures { figures: totals },
         chart: cards.leaders(&context, &series, CARDS),
         regressions: events::list(regressions.into_iter().take(ENTRIES), &names),

@@ -44,7 +44,7 @@ pub(super) fn routes() -> Router<App> {
         .route("/causes/{id}", get(causes::show))
         .route("/errors", get(known_errors::index))
         .route("/errors/{slug}", get(known_errors::show))
-        .route("/search", get(search::show))
+        .route("/search", get(search::linked).post(search::posted))
         .route("/sitemap.xml", get(sitemap::show))
         .route("/robots.txt", get(sitemap::robots))
         .route("/download/{name}", get(download::file))

@@ -14,6 +14,7 @@ use crate::web::links;
 use crate::web::parts::advice::AdviceBox;
 use crate::web::parts::{Entries, Item, first_sentence};
 use crate::web::problem::Problem;
+use crate::web::submission::Submission;
 use crate::web::{App, words};
 
 #[derive(Template)]
@@ -25,10 +26,18 @@ struct Search {
     answers: Option<Entries>,
 }
 
-/// It reads the query itself, since a pasted text is longer than other parameters, and has lines.
-pub(super) async fn show(State(app): State<App>, RawQuery(query): RawQuery) -> Rendered {
-    let query = query.unwrap_or_default();
-    let typed = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "q");
+pub(super) async fn linked(State(app): State<App>, RawQuery(query): RawQuery) -> Rendered {
+    show(&app, query.unwrap_or_default().as_bytes()).await
+}
+
+/// The box posts, because a pasted traceback is private, and proxies log addresses.
+pub(super) async fn posted(State(app): State<App>, form: Submission) -> Rendered {
+    show(&app, &form.body).await
+}
+
+/// It reads the fields itself, since a pasted text is longer than other parameters, and has lines.
+async fn show(app: &App, fields: &[u8]) -> Rendered {
+    let typed = form_urlencoded::parse(fields).find(|(name, _)| name == "q");
     let typed = typed.unwrap_or_default().1.replace(is_control, " ");
     if typed.chars().count() > Page::LONGEST_SEARCH {
         return Err(Problem::bad_query(format!(
@@ -54,7 +63,7 @@ pub(super) async fn show(State(app): State<App>, RawQuery(query): RawQuery) -> R
             searched: typed.to_owned(),
             ..page
         },
-        advice: advice(&app, &results, &names),
+        advice: advice(app, &results, &names),
         heading: match results.unmeasured.is_empty() {
             true => "Best matches",
             false => "The nearest with reports",

@@ -48,7 +48,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
         .chain(causes)
         .chain(named)
         .chain(regressions);
-    let urls = paths.map(|path| context.app.site.url(&path)).collect();
+    let urls = paths.map(|path| context.site.url(&path)).collect();
     let xml = Sitemap { urls }.render().map_err(Problem::internal)?;
     Ok(([(CONTENT_TYPE, "application/xml")], xml).into_response())
 }
@@ -57,6 +57,6 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
 pub(super) async fn robots(context: RequestContext) -> String {
     format!(
         "User-agent: *\nDisallow: /api/\nDisallow: /search\nDisallow: /*csv=\nDisallow: /*sort=\nSitemap: {}\n",
-        context.app.site.url("/sitemap.xml")
+        context.site.url("/sitemap.xml")
     )
 }

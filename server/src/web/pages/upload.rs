@@ -55,7 +55,7 @@ pub(super) async fn take(
             context
                 .app
                 .ingest
-                .upload(form.report()?, Some(submission.from))
+                .upload(form.report()?, submission.from)
                 .await?,
         )
     };
@@ -84,7 +84,7 @@ fn form_page(context: &RequestContext, refusal: Option<String>, pasted: String) 
     let description = "For a GPU machine with no network: run firstcall there, and bring the signed file that it saves.";
     html(&Upload {
         page: Page::new(context, "Upload a report", description),
-        server: &context.app.site.public_url,
+        server: &context.site.public_url,
         refusal,
         pasted,
     })

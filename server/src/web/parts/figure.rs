@@ -82,7 +82,7 @@ impl Figure {
             title: title.into(),
             subtitle: subtitle.into(),
             note: String::new(),
-            synthetic: context.app.site.demo,
+            synthetic: context.site.demo,
             body: body.into(),
         }
     }

@@ -22,6 +22,8 @@ const MOST_ROWS: usize = 20_000;
 pub(in crate::web) struct Listing {
     by: Vec<Dimension>,
     rows: Vec<Row>,
+    /// There were more groups than [`MOST_ROWS`].
+    is_cut: bool,
     /// The card, driver or system that the page is about.
     subject: Option<Name>,
 }
@@ -100,7 +102,7 @@ impl Listing {
     /// In the order of their names.
     pub(in crate::web) fn new(by: &[Dimension], mut groups: Vec<Group>, names: &Names) -> Self {
         groups.retain(|group| names.lists(&group.setup));
-        keep_largest(&mut groups, MOST_ROWS);
+        let is_cut = keep_largest(&mut groups, MOST_ROWS);
         let row = |group: Group| {
             let name = |&dimension: &Dimension| {
                 names.get(dimension, group.setup.get(dimension).unwrap_or_default())
@@ -115,6 +117,7 @@ impl Listing {
         Self {
             by: by.to_vec(),
             rows,
+            is_cut,
             subject: None,
         }
     }
@@ -288,6 +291,10 @@ impl Listing {
             self.columns(context, sort, descending),
             rows.iter().map(cells).collect(),
         );
+        let table = table.map(|table| Table {
+            is_cut: self.is_cut,
+            ..table
+        });
         // Popularity picks the rows, but a chart reads best from fastest to slowest.
         if chosen.is_none() && !by_name {
             rows.sort_by_key(|row| row.figures.median());

@@ -15,6 +15,8 @@ pub(in crate::web) struct Table {
     pub(in crate::web) rows: Vec<Vec<Cell>>,
     /// The link to the same table as CSV.
     pub(in crate::web) csv: Option<String>,
+    /// There are more rows than a CSV file takes.
+    pub(in crate::web) is_cut: bool,
 }
 
 #[derive(Default)]
@@ -72,6 +74,7 @@ impl Table {
             columns,
             rows,
             csv: None,
+            is_cut: false,
         })
     }
 }

@@ -108,7 +108,7 @@ pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rende
         }),
         on_peers: assessment.on_peers(),
         charts: charts::all(&context, report, run, peers),
-        share: ShareBox::new(&context.app.site, &assessment),
+        share: ShareBox::new(&context.site, &assessment),
         measurements: tables::measurements(report, peers),
         facts: facts::of(stored),
         samples: tables::samples(report),

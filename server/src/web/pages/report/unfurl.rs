@@ -63,7 +63,7 @@ pub(in crate::web::pages) async fn badge(
         label,
         message,
         tone: tone(assessment.diagnosis.verdict),
-        synthetic: context.app.site.demo,
+        synthetic: context.site.demo,
     };
     Ok(([(CONTENT_TYPE, "image/svg+xml")], badge.svg()).into_response())
 }
