@@ -47,14 +47,12 @@ fn reports_from(
 ) -> impl Stream<Item = store::Result<String>> {
     try_unfold((store, start), move |(store, after)| async move {
         let _permit = MAKING_PIECES.acquire().await;
-        let reports = store.exported(after, PIECE_BYTES).await?;
-        let lines = reports
-            .iter()
-            .filter(|(_, signed)| Some(signed.id()) != known)
-            .map(|(_, signed)| signed.to_json() + "\n");
-        Ok(reports
-            .last()
-            .map(|(last, _)| (lines.collect(), (store, *last))))
+        let Some(piece) = store.export_piece(after, PIECE_BYTES).await? else {
+            return Ok(None);
+        };
+        let wanted = piece.reports.iter().filter(|one| Some(one.id()) != known);
+        let lines = wanted.map(|signed| signed.to_json() + "\n").collect();
+        Ok(Some((lines, (store, piece.last_place))))
     })
 }
 

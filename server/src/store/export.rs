@@ -8,6 +8,13 @@ use super::{Lock, Result, Store};
 
 const PLACED_AT_ONCE: i64 = 10_000;
 
+/// A stretch of the export.
+pub(crate) struct Piece {
+    /// Those that are shown, which may be none. A restored report stands at its latest place.
+    pub(crate) reports: Vec<SignedReport>,
+    pub(crate) last_place: i64,
+}
+
 impl Store {
     /// Gives a place to every report that has been committed or restored until now.
     pub(crate) async fn extend_export(&self) -> Result<()> {
@@ -42,15 +49,10 @@ impl Store {
         Ok(select.fetch_one(&self.pool).await?)
     }
 
-    /// The next shown reports past the place `after`, each with its own, until their payloads pass
-    /// `bytes`.
-    pub(crate) async fn exported(
-        &self,
-        after: i64,
-        bytes: i64,
-    ) -> Result<Vec<(i64, SignedReport)>> {
+    /// What follows the place `after`, until the payloads pass `bytes`. `None` at the end.
+    pub(crate) async fn export_piece(&self, after: i64, bytes: i64) -> Result<Option<Piece>> {
         let found = select(&mut *self.reader().await?, after, bytes).await?;
-        if found.is_empty() && self.replica.is_some() {
+        if found.is_none() && self.replica.is_some() {
             // The latest places may not have reached the replica yet.
             return select(&mut *self.pool.acquire().await?, after, bytes).await;
         }
@@ -58,28 +60,31 @@ impl Store {
     }
 }
 
-async fn select(
-    connection: &mut PgConnection,
-    after: i64,
-    bytes: i64,
-) -> Result<Vec<(i64, SignedReport)>> {
+/// It looks at a fixed number of places, so that a hidden flood makes no query slow.
+async fn select(connection: &mut PgConnection, after: i64, bytes: i64) -> Result<Option<Piece>> {
     let select = sqlx::query!(
-        "SELECT place, protected, payload, signature FROM (
-             SELECT *, sum(octet_length(payload)) OVER (ORDER BY place) - octet_length(payload) AS earlier
-             FROM (
-                 SELECT place, protected, payload, signature FROM export_order AS own JOIN reports USING (id)
-                 WHERE place > $1 AND hidden_by IS NULL
-                   AND NOT EXISTS (SELECT FROM export_order WHERE id = own.id AND place > own.place)
-                 ORDER BY place LIMIT 32
-             ) AS next
-         ) AS summed WHERE earlier < $2 ORDER BY place",
+        r#"SELECT place, protected AS "protected?", payload AS "payload?", signature AS "signature?" FROM (
+               SELECT *, sum(size) OVER (ORDER BY place) - size AS earlier
+               FROM (SELECT * FROM export_order WHERE place > $1 ORDER BY place LIMIT 128) AS own
+               LEFT JOIN LATERAL (
+                   SELECT protected, payload, signature FROM reports
+                   WHERE id = own.id AND hidden_by IS NULL
+                     AND own.place = (SELECT max(place) FROM export_order WHERE id = own.id)
+                   LIMIT 1
+               ) AS shown ON true, coalesce(octet_length(payload), 0) AS size
+           ) AS summed WHERE earlier < $2 ORDER BY place"#,
         after,
         bytes,
     );
-    let rows = select.fetch_all(connection).await?.into_iter();
-    rows.map(|row| {
-        let signed = reassemble(row.protected, row.payload, row.signature)?;
-        Ok((row.place, signed))
-    })
-    .collect()
+    let rows = select.fetch_all(connection).await?;
+    let Some(last_place) = rows.last().map(|row| row.place) else {
+        return Ok(None);
+    };
+    let reports = rows
+        .into_iter()
+        .filter_map(|row| Some(reassemble(row.protected?, row.payload?, row.signature?)));
+    Ok(Some(Piece {
+        reports: reports.collect::<Result<_>>()?,
+        last_place,
+    }))
 }

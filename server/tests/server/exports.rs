@@ -193,6 +193,20 @@ fn a_restored_report_reaches_followers_and_makes_none_of_them_miss_another() {
     assert_eq!(server.page("/api/v1/export").lines().count(), 2);
 }
 
+#[test]
+fn an_export_goes_on_past_a_hidden_flood() {
+    let server = Server::start();
+    server.upload(&Machine::of(1).set("agent", "flood"));
+    server.copy_report(1, 1000, "contributor", "counted = true");
+    server.operate(&["hide", "--agent", "flood", "--reason", "spam"]);
+    server.upload(&Machine::of(2));
+    let expected = Machine::of(2).signed() + "\n";
+    assert_eq!(server.page("/api/v1/export"), expected);
+    let packed = server.request("GET", "/api/v1/export", &[("accept-encoding", "gzip")], b"");
+    let unpacked = std::io::read_to_string(flate2::read::GzDecoder::new(&packed.bytes[..]));
+    assert_eq!(unpacked.unwrap(), expected);
+}
+
 /// Begins exports, and reads no more than their status.
 fn stopped_readers<const N: usize>(server: &Server) -> [TcpStream; N] {
     server.upload(&Machine::of(1).set("padding", vec!["x".repeat(200); 1000]));
