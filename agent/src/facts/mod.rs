@@ -4,6 +4,7 @@ pub(crate) mod libcuda;
 mod libraries;
 #[cfg(unix)]
 mod linux;
+mod public;
 mod selection;
 #[cfg(any(windows, test))]
 mod windows;

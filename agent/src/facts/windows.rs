@@ -1,10 +1,9 @@
 //! Facts from the Windows registry. The parsing is separate from the registry access, so that it
 //! can be tested on any system.
 
-use firstcall_report::text::excerpt;
 use firstcall_report::{Family, Host, Os, WindowsProduct};
 
-use super::Machine;
+use super::{Machine, public};
 
 const VERSION: &str = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion";
 const GRAPHICS: &str = r"SYSTEM\CurrentControlSet\Control\GraphicsDrivers";
@@ -31,20 +30,21 @@ fn describe(value: impl Fn(&str, &str) -> Option<String>) -> Machine {
     let nt = nt.or_else(|| value(VERSION, "CurrentVersion"));
     let maker = ["SystemManufacturer", "SystemProductName"].map(|name| value(FIRMWARE, name));
     let maker: String = maker.into_iter().flatten().collect();
+    let version = value(VERSION, "DisplayVersion").or_else(|| value(VERSION, "ReleaseId"));
     let host = Host {
         os: Os {
             family: Family::Windows,
             id: None,
             like: None,
-            name: name.map(|name| excerpt(&name, 80)),
-            version: value(VERSION, "DisplayVersion").or_else(|| value(VERSION, "ReleaseId")),
+            name: name.as_deref().and_then(public::windows),
+            version: version.as_deref().and_then(public::windows),
             product_type: server.map(|server| match server {
                 true => WindowsProduct::Server,
                 false => WindowsProduct::Client,
             }),
         },
         kernel: nt.zip(build).map(|(nt, build)| format!("{nt}.{build}")),
-        cpu: value(PROCESSOR, "ProcessorNameString").map(|name| excerpt(name.trim(), 80)),
+        cpu: value(PROCESSOR, "ProcessorNameString").and_then(|name| public::processor(&name)),
         cpu_count: std::thread::available_parallelism()
             .ok()
             .map(|count| count.get() as u32),

@@ -18,7 +18,11 @@ fn planted_names_paths_and_uuids_are_not_in_the_payload() {
     );
     machine
         .file("proc/sys/kernel/hostname", "plantedhost.example\n")
-        .file("proc/sys/kernel/osrelease", "6.8.0-plantedhost-planteduser\n")
+        .file("proc/sys/kernel/osrelease", "6.8.0-plantedcorp-plantedhost-planteduser\n")
+        .file("etc/os-release", "ID=plantedos\nID_LIKE=\"plantedbase debian\"\nNAME=Planted\nVERSION_ID=1-planted")
+        .file("proc/cpuinfo", "model name: Planted Cloud CPU")
+        .file("etc/nv_tegra_release", "# R36 (release), REVISION: 4.3, BOARD: planted")
+        .file("proc/device-tree/model", "Planted Robot Orin NX")
         .file("proc/version", "Linux version 6.8.0 (planteduser@plantedhost)")
         .file(
             "proc/driver/nvidia/version",
@@ -56,6 +60,8 @@ fn planted_names_paths_and_uuids_are_not_in_the_payload() {
             (&settings["CUDA_LAUNCH_BLOCKING"], &settings["LD_PRELOAD"]),
             (&"1".into(), &"set".into())
         );
+        assert_eq!(payload["host"]["kernel"], "6.8.0-other");
+        assert_eq!(payload["host"]["os"]["like"], "debian");
         assert_eq!(payload["system"]["libcuda"]["kind"], "compat");
     }
 }

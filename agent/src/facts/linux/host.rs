@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use firstcall_report::text::excerpt;
-use firstcall_report::{ContainerRuntime, Family, Host, Jetson, Os};
+use firstcall_report::{ContainerRuntime, Host, Jetson};
 
 use super::{RootFs, parse};
-use crate::facts::is_virtual;
+use crate::facts::{is_virtual, public};
 
 /// gVisor's `uname` gives this fixed build date.
 const GVISOR_BUILD: &str = "#1 SMP Sun Jan 10 15:06:54 PST 2016";
@@ -31,15 +30,8 @@ pub(super) fn describe(root: &RootFs) -> Host {
     let wsl = parse::wsl(kernel_text);
     let runtime = container_runtime(root);
     Host {
-        os: Os {
-            family: Family::Linux,
-            id: parse::os_release(&release, "ID"),
-            like: parse::os_release(&release, "ID_LIKE"),
-            name: parse::os_release(&release, "NAME"),
-            version: parse::os_release(&release, "VERSION_ID"),
-            product_type: None,
-        },
-        cpu: parse::field(&cpus, "model name").map(|name| excerpt(name, 80)),
+        os: public::distribution(|name| parse::os_release(&release, name)),
+        cpu: parse::field(&cpus, "model name").and_then(public::processor),
         cpu_count: std::thread::available_parallelism()
             .ok()
             .map(|count| count.get() as u32),
@@ -50,18 +42,9 @@ pub(super) fn describe(root: &RootFs) -> Host {
         gvisor: gvisor.then_some(true),
         wsl,
         jetson: jetson(root, kernel_text),
-        kernel: kernel.map(|kernel| parse::without_names(&kernel, &own_names(root))),
+        kernel: kernel.as_deref().map(public::kernel),
         arch: String::new(),
     }
-}
-
-/// The user and host names. Self-built kernels often have one in their release, and it must be
-/// removed.
-fn own_names(root: &RootFs) -> Vec<String> {
-    let host = root.read("proc/sys/kernel/hostname");
-    let host = host.and_then(|name| Some(name.split('.').next()?.to_owned()));
-    let users = ["USER", "LOGNAME", "SUDO_USER"].map(|name| std::env::var(name).ok());
-    users.into_iter().chain([host]).flatten().collect()
 }
 
 fn virtual_machine(root: &RootFs, cpus: &str) -> Option<bool> {
@@ -94,7 +77,7 @@ fn jetson(root: &RootFs, kernel: &str) -> Option<Jetson> {
     (release.is_some() || kernel.contains("tegra")).then(|| Jetson {
         model: root
             .read("proc/device-tree/model")
-            .map(|model| excerpt(&model, 80)),
+            .and_then(|model| public::jetson_model(&model)),
         release: release.and_then(|text| parse::tegra_release(&text)),
     })
 }

@@ -134,30 +134,5 @@ pub(super) fn file_system<'a>(mounts: &'a str, path: &Path) -> Option<&'a str> {
     Some(holding.max_by_key(|(length, _)| *length)?.1)
 }
 
-/// Words that occur in stock kernel releases, and are never removed. Machines are often named after
-/// them, and removing one would both damage the release and reveal the name.
-const STOCK_WORDS: &str = "amd64 arch arm64 aws azure cachyos cloud debian default generic gcp gentoo gke \
-                           gvisor lts microsoft nvidia oem oracle pve server standard tegra wsl2 zen";
-
-/// A kernel release with each of `names` taken out, where it stands as a word of its own.
-pub(super) fn without_names(kernel: &str, names: &[String]) -> String {
-    let mut kernel = excerpt(kernel, 80);
-    for name in names.iter().map(|name| name.to_ascii_lowercase()) {
-        if STOCK_WORDS.split(' ').any(|word| word == name) || !name.starts_with(char::is_alphabetic)
-        {
-            continue;
-        }
-        let lower = kernel.to_ascii_lowercase();
-        let alone = |at: &usize| {
-            !lower[..*at].ends_with(char::is_alphabetic)
-                && !lower[at + name.len()..].starts_with(char::is_alphabetic)
-        };
-        for at in lower.rmatch_indices(&name).map(|(at, _)| at).filter(alone) {
-            kernel.replace_range(at..at + name.len(), "x");
-        }
-    }
-    kernel
-}
-
 #[cfg(test)]
 mod tests;

@@ -61,25 +61,15 @@ fn the_deepest_mount_holds_a_path() {
     assert_eq!(file_system(mounts, Path::new("/home/ab")), Some("ext4"));
 }
 
-#[test]
-fn a_name_leaves_the_kernel_release_only_where_it_is_a_word() {
-    let names = ["gen", "Rig-7", "tegra", "6"].map(String::from);
-    assert_eq!(
-        without_names("6.8.0-rig-7-generic", &names),
-        "6.8.0-x-generic"
-    );
-    assert_eq!(without_names("5.15.148-tegra", &names), "5.15.148-tegra");
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
     #[test]
     fn no_text_panics_a_reader_or_passes_through_as_a_version(
-        start in "(NVRM version:|# R|MemTotal:|NAME=|)", rest in "[ -~µİ\n\t]{0,60}", name in "[a-cµ]{0,3}"
+        start in "(NVRM version:|# R|MemTotal:|NAME=|)", rest in "[ -~µİ\n\t]{0,60}"
     ) {
         let text = start + &rest;
         let _ = (mebibytes(&text, "MemTotal"), os_release(&text, "NAME"), initialised(&text));
-        let _ = (file_system(&text, Path::new("/a")), without_names(&text, &[name]));
+        let _ = (file_system(&text, Path::new("/a")), crate::facts::public::kernel(&text));
         for version in kernel_module(&text).map(|m| m.version).into_iter().chain(tegra_release(&text)) {
             prop_assert!(version.chars().all(|c| c.is_ascii_digit() || c == '.'));
         }
