@@ -218,7 +218,7 @@ pub(crate) struct Delete {
     /// The server that holds it [default: the one that it was uploaded to, or FIRSTCALL_SERVER]
     #[arg(long, value_name = "URL")]
     pub(crate) server: Option<Server>,
-    /// Delete without asking. It asks only when standard input is a terminal
+    /// Delete without asking
     #[arg(long, short)]
     pub(crate) yes: bool,
 }

@@ -1,5 +1,3 @@
-use std::io::IsTerminal;
-
 use anyhow::{Context, Result, bail};
 use firstcall_report::{Deletion, describe};
 
@@ -44,12 +42,11 @@ pub(super) fn run(args: &Delete) -> Result<()> {
         "this machine does not have the key that signed that report. Open the delete link that was \
          printed at the upload, or bring the key here with `firstcall key import`",
     )?;
-    // Only a person at a terminal is asked to confirm. Scripts are not.
-    if !args.yes && std::io::stdin().is_terminal() {
+    if !args.yes {
         let question =
             format!("Delete {id} ({what}) from {server}? It can never be uploaded there again.");
         if ui::confirm(&question) != Some(true) {
-            bail!("nothing was deleted");
+            bail!("nothing was deleted. --yes skips the question");
         }
     }
     client.delete(&Deletion::sign(id, key))?;

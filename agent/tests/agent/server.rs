@@ -186,7 +186,12 @@ fn only_the_owner_deletes_a_report_even_after_replacing_the_key() {
         .ended(1)
         .says("does not have the key");
     owner.agent(&["key", "new"]).ended(0);
-    owner.agent(&["delete", &id]).ended(0).says("Deleted");
+    for answer in [&b""[..], b"n\n", b"\n"] {
+        let ran = owner.answering(answer, &["delete", &id]);
+        ran.ended(1).says("nothing was deleted. --yes");
+        assert_eq!(server.get(&format!("/r/{id}")).0, 200);
+    }
+    (owner.agent(&["delete", &id, "--yes"]).ended(0)).says("Deleted");
     assert_eq!(server.get(&format!("/r/{id}")).0, 410);
     owner.agent(&["delete", &id]).ended(0).says("already");
     let again = owner.agent(&["upload", "report.json", "--yes"]);
@@ -320,7 +325,7 @@ fn a_report_uploaded_in_a_browser_is_found_by_list_and_deleted_by_its_permalink(
     // The permalink and the key are enough, on a machine that knows nothing of the upload.
     let mut elsewhere = Machine::new();
     elsewhere.env("FIRSTCALL_KEY", owner.agent(&["key", "export"]).stdout);
-    (elsewhere.agent(&["delete", &permalink]).ended(0)).says("Deleted");
+    (elsewhere.agent(&["delete", &permalink, "--yes"]).ended(0)).says("Deleted");
     (owner.agent(&["list", "--server"]).ended(0)).says(&format!("deleted from {}", server.url));
     assert_eq!(listed(&[])["url"], Value::Null);
 }
