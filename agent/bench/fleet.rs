@@ -10,7 +10,7 @@ use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
-use firstcall_report::fleet::{self, Node};
+use firstcall_report::fleet::{self, Node, Verdict};
 use firstcall_report::{Report, SecretKey, SignedReport, stats};
 
 fn main() {
@@ -53,19 +53,22 @@ fn time(agent: &str) {
 fn simulate() {
     const POOL: usize = 3000;
     let mut random = fastrand::Rng::with_seed(1);
-    println!("spread nodes racks  false alarms  1.5x found  2x found");
-    for spread in [0.03, 0.07, 0.12] {
-        let reports = rack::generate(POOL, spread, 1);
+    println!(" own shared nodes racks  false alarms  cannot tell  1.5x found  2x found");
+    // The last has a spread of 12% too.
+    for (own, shared) in [(0.03, 0.0), (0.07, 0.0), (0.12, 0.0), (0.03, 0.116)] {
+        let reports = rack::generate_with(POOL, own, shared, 1);
         let node = |report: &Report| Node::new("healthy".into(), report);
         let pool: Vec<Node> = reports.iter().map(node).collect();
         let mut order = Vec::from_iter(0..POOL);
-        for (size, racks) in [(3, 500), (4, 500), (8, 500), (64, 200), (1000, 10)] {
-            let mut counts = [0; 3];
+        for (size, racks) in [(3, 1000), (4, 1000), (8, 1000), (64, 200), (1000, 10)] {
+            let (mut alarms, mut doubts, mut detections) = (0, 0, [0; 2]);
             for _ in 0..racks {
                 random.shuffle(&mut order);
                 let mut nodes = Vec::from_iter(order[..size].iter().map(|&at| pool[at].clone()));
-                counts[0] += usize::from(fleet::compare(&nodes).rows().any(|row| row.outlier));
-                for (found, factor) in counts[1..].iter_mut().zip([1.5, 2.0]) {
+                let healthy = fleet::compare(&nodes);
+                alarms += usize::from(healthy.rows().any(|row| row.outlier));
+                doubts += usize::from(healthy.rows().any(|row| row.verdict == Verdict::Unknown));
+                for (found, factor) in detections.iter_mut().zip([1.5, 2.0]) {
                     let mut slow = reports[order[0]].clone();
                     rack::slow_down(&mut slow, "first_call", factor);
                     nodes[0] = Node::new("slow".into(), &slow);
@@ -73,8 +76,10 @@ fn simulate() {
                     *found += usize::from(fleet.rows().any(|r| r.outlier && r.name == "slow"));
                 }
             }
-            let [alarms, half, double] = counts;
-            println!("{spread:>6} {size:>5} {racks:>5} {alarms:>13} {half:>11} {double:>9}");
+            let [half, double] = detections;
+            println!(
+                "{own:>4} {shared:>6} {size:>5} {racks:>5} {alarms:>13} {doubts:>12} {half:>11} {double:>9}"
+            );
         }
     }
 }

@@ -1,9 +1,10 @@
 //! `compare` on folders of reports. The rules themselves are tested in the report crate.
 
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use firstcall_fake_driver::Action;
-use firstcall_report::{Report, SecretKey, SignedReport};
+use firstcall_report::{Report, SecretKey, SignedReport, Timestamp};
 use serde_json::Value;
 
 use crate::rack::{generate, slow_down};
@@ -31,6 +32,19 @@ fn with_rack(reports: &[Report]) -> Machine {
     machine
 }
 
+fn days_ago(days: u64) -> Timestamp {
+    Timestamp::try_from(SystemTime::now() - Duration::from_secs(days * 24 * 60 * 60)).unwrap()
+}
+
+/// The names of the nodes with `verdict`, in order.
+fn with_verdict<'a>(output: &'a Value, verdict: &str) -> Vec<&'a str> {
+    let nodes = output["groups"][0]["nodes"].as_array().unwrap().iter();
+    let nodes = nodes.filter(|node| node["verdict"] == verdict);
+    let mut names = Vec::from_iter(nodes.map(|node| node["name"].as_str().unwrap()));
+    names.sort_unstable();
+    names
+}
+
 fn json(machine: &Machine, status: i32) -> Value {
     let ran = machine.agent(&["compare", "rack", "--json"]);
     serde_json::from_str(&ran.ended(status).stdout).unwrap()
@@ -42,7 +56,8 @@ fn the_recorded_runs_of_two_cards_have_no_outlier() {
     ran.ended(0)
         .says("NVIDIA H100 80GB HBM3: 6 nodes")
         .says("h200-explain-benchmark.json: it is from `explain`")
-        .says("No outlier among 15 nodes. Left out 2 files.");
+        .says("No outlier among 15 nodes.")
+        .says("Left out 2 files.");
     assert!(!ran.stdout.contains("synthetic"));
 }
 
@@ -74,6 +89,7 @@ fn outliers_are_named_with_what_sets_them_apart() {
 fn a_real_run_that_names_no_card_is_an_outlier_among_its_like() {
     let mut reports = generate(3, 0.03, 1);
     for report in &mut reports {
+        report.measured_at = days_ago(0);
         // The sample tree's card.
         report.gpu.as_mut().unwrap().pci_device_id = Some("2204".into());
     }
@@ -87,7 +103,7 @@ fn a_real_run_that_names_no_card_is_an_outlier_among_its_like() {
 }
 
 #[test]
-fn bad_files_are_left_out_by_name_and_the_rest_are_compared() {
+fn a_node_without_a_usable_report_is_an_outlier_and_the_rest_are_compared() {
     let [a, b, c] = <[Report; 3]>::try_from(generate(3, 0.03, 1)).unwrap();
     let (machine, whole) = (Machine::new(), signed(&a));
     let utf16 = format!("\u{feff}{}\r\n", signed(&b));
@@ -98,22 +114,80 @@ fn bad_files_are_left_out_by_name_and_the_rest_are_compared() {
     write(&machine, "rack/copy.json", &whole);
     write(&machine, "rack/cut.json", &whole[..5000]);
     write(&machine, "rack/empty\x1b.json", "");
+    write(&machine, "rack/refused.json", "error: no such pod");
+    std::os::unix::fs::symlink("nowhere", machine.path("rack/gone.json")).unwrap();
+
+    let output = json(&machine, 3);
+    assert_eq!(
+        with_verdict(&output, "typical"),
+        ["a/report", "b/report", "c/report"]
+    );
+    assert_eq!(
+        with_verdict(&output, "no_report"),
+        [
+            "rack/copy",
+            "rack/cut",
+            "rack/empty\u{fffd}",
+            "rack/gone",
+            "rack/refused"
+        ]
+    );
+    (machine.agent(&["compare", "rack"]).ended(3))
+        .says("No report: rack/copy It is the same report as a/report")
+        .says("rack/cut The file is truncated")
+        .says("rack/empty\u{fffd} The file is empty")
+        .says("5 outliers among 8 nodes");
+    let csv = machine.agent(&["compare", "rack", "--csv"]);
+    assert_eq!(
+        csv.ended(3).stdout.matches(r#""no_report","true""#).count(),
+        5
+    );
+}
+
+#[test]
+fn files_that_are_plainly_no_nodes_are_left_out() {
+    let machine = with_rack(&generate(3, 0.03, 1));
     write(&machine, "rack/slurm-1.out", "srun: job 1 queued");
+    write(&machine, "rack/README", "Reports of rack 7");
+    write(&machine, "rack/ranking.csv", "");
+    write(&machine, "rack/inventory.json", r#"{"hosts": ["n0"]}"#);
     write(&machine, "rack/.git/config", "");
     std::os::unix::fs::symlink(".", machine.path("rack/loop")).unwrap();
+    std::os::unix::fs::symlink("n0.json", machine.path("rack/newest.json")).unwrap();
+    // The second run finds the first one's output too.
+    for (name, left_out) in [("rack/first.json", 7), ("rack/second.json", 8)] {
+        let mut command = machine.command(&["compare", "rack", "--json"]);
+        let ran = command
+            .stdout(fs::File::create(machine.path(name)).unwrap())
+            .output();
+        assert!(ran.unwrap().status.success());
+        let output: Value = serde_json::from_slice(&fs::read(machine.path(name)).unwrap()).unwrap();
+        assert_eq!(with_verdict(&output, "typical"), ["n0", "n1", "n2"]);
+        assert_eq!(output["skipped"].as_array().unwrap().len(), left_out);
+    }
+    (machine.agent(&["compare", "rack"]).ended(0)).says("rack/slurm-1.out: the file is not JSON");
+    // A file that the user names is meant as a node.
+    (machine.agent(&["compare", "rack", "rack/README"]).ended(3)).says("No report: README");
+}
 
-    let output = json(&machine, 0);
-    let nodes = output["groups"][0]["nodes"].as_array().unwrap().iter();
-    let mut names = Vec::from_iter(nodes.map(|node| node["name"].as_str().unwrap()));
-    names.sort_unstable();
-    assert_eq!(names, ["a/report", "b/report", "c/report"]);
-    assert_eq!(output["skipped"][0]["file"], "rack/loop");
-    (machine.agent(&["compare", "rack"]).ended(0))
-        .says("rack/copy.json: it is the same report as a/report")
-        .says("rack/cut.json: the file is truncated")
-        .says("rack/empty\u{fffd}.json: the file is empty")
-        .says("rack/slurm-1.out: the file is not JSON")
-        .says("No outlier among 3 nodes. Left out 5 files.");
+#[test]
+fn old_reports_are_outliers_beside_new_ones_even_as_the_majority() {
+    let mut reports = generate(9, 0.03, 1);
+    for (report, days) in reports.iter_mut().zip([0, 1, 6, 8, 300, 300, 300, 300]) {
+        report.measured_at = days_ago(days);
+    }
+    reports[8].measured_at = "2199-01-01T00:00:00Z".parse().unwrap();
+    let output = json(&with_rack(&reports), 3);
+    assert_eq!(with_verdict(&output, "typical"), ["n0", "n1", "n2", "n8"]);
+    assert_eq!(
+        with_verdict(&output, "no_report"),
+        ["n3", "n4", "n5", "n6", "n7"]
+    );
+
+    (with_rack(&reports[4..8])
+        .agent(&["compare", "rack"])
+        .ended(0))
+    .says("No outlier among 4 nodes. The newest report is 300 days old.");
 }
 
 #[test]

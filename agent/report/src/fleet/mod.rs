@@ -1,5 +1,5 @@
 //! Many machines compared with each other: like cards are grouped, the nodes of each group are
-//! ranked, and those that fail, lack a GPU or are slower beyond noise are named.
+//! ranked, and those that fail, lack a report or a GPU, or are slower beyond noise are named.
 
 mod facts;
 mod faults;
@@ -12,8 +12,8 @@ use serde::Serialize;
 
 pub use facts::{DistinctFact, Variant, VaryingFact};
 pub use node::Node;
-use timings::FEWEST_NODES;
 pub use timings::SlowSeries;
+use timings::{FEWEST_NODES, Limits};
 
 use crate::{Nanos, stats, text};
 
@@ -63,6 +63,7 @@ pub struct Row {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    NoReport,
     Failed,
     MissingGpu,
     Slower,
@@ -75,6 +76,7 @@ pub enum Verdict {
 impl Verdict {
     pub fn label(self) -> &'static str {
         match self {
+            Self::NoReport => "no report",
             Self::Failed => "failed",
             Self::MissingGpu => "missing GPU",
             Self::Slower => "slower",
@@ -86,7 +88,10 @@ impl Verdict {
     }
 
     fn is_outlier(self) -> bool {
-        matches!(self, Self::Failed | Self::MissingGpu | Self::Slower)
+        matches!(
+            self,
+            Self::NoReport | Self::Failed | Self::MissingGpu | Self::Slower
+        )
     }
 }
 
@@ -136,12 +141,12 @@ impl Fleet {
 }
 
 pub fn compare(nodes: &[Node]) -> Fleet {
-    let limit = timings::limit(nodes);
+    let limits = Limits::of(nodes);
     let cards = node::cards(nodes);
     let groups = index(&mut cards.into_iter().enumerate()).into_iter();
     let groups = groups.map(|(card, members)| {
         let members: Vec<&Node> = members.iter().map(|&at| &nodes[at]).collect();
-        group(card, &members, limit)
+        group(card, &members, limits)
     });
     let mut fleet = Fleet {
         sentence: String::new(),
@@ -152,20 +157,23 @@ pub fn compare(nodes: &[Node]) -> Fleet {
     fleet
 }
 
-fn group(card: &str, nodes: &[&Node], limit: f64) -> Group {
+fn group(card: &str, members: &[&Node], limits: Limits) -> Group {
+    let reported = members.iter().filter(|node| node.absence.is_none());
+    let nodes: &[&Node] = &Vec::from_iter(reported.copied());
     let (failures, common_failures) = faults::failures(nodes);
     let missing = faults::missing_gpus(nodes);
-    let (timings, typical_ns) = timings::judge(nodes, &missing, limit);
+    let (timings, typical_ns) = timings::judge(nodes, &missing, limits);
     let mut rows = Vec::new();
     let each = nodes.iter().zip(failures).zip(missing).zip(timings);
     for (((node, mut reasons), missing), timing) in each {
+        let (by_timing, doubt) = timing.verdict(node);
         let verdict = match &missing {
             _ if !reasons.is_empty() => Verdict::Failed,
             Some(_) => Verdict::MissingGpu,
-            None => timing.verdict,
+            None => by_timing,
         };
         reasons.extend(missing);
-        reasons.extend(timing.reason);
+        reasons.extend(doubt);
         rows.push(Row {
             name: node.name.clone(),
             rank: None,
@@ -180,13 +188,30 @@ fn group(card: &str, nodes: &[&Node], limit: f64) -> Group {
         });
     }
     facts::set_apart(nodes, &mut rows);
+    let mut rows = ranked(nodes, rows);
+    rows.extend(members.iter().filter_map(|node| row_without_report(node)));
     Group {
         card: card.to_owned(),
         typical_ns,
         common_failures,
         varying_facts: facts::varying(nodes),
-        nodes: ranked(nodes, rows),
+        nodes: rows,
     }
+}
+
+fn row_without_report(node: &Node) -> Option<Row> {
+    Some(Row {
+        reasons: vec![node.absence.clone()?],
+        name: node.name.clone(),
+        rank: None,
+        verdict: Verdict::NoReport,
+        outlier: true,
+        driver: None,
+        first_call_ns: None,
+        ratio: None,
+        slow_series: Vec::new(),
+        differences: Vec::new(),
+    })
 }
 
 /// `rows` in the order of their first calls, with ranks. Equal times share a rank.

@@ -2,13 +2,15 @@
 
 use crate::catalogue::{self, FIRST_CALL, Metric};
 use crate::diagnosis::diagnose;
-use crate::{Measurement, Nanos, Report, compare, describe, validity};
+use crate::{Measurement, Nanos, Report, compare, describe, text, validity};
 
 const UNIDENTIFIED: &str = "Unidentified GPU";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Node {
     pub(super) name: String,
+    /// Why it has no usable, current report, if it has none. Then nothing else is known of it.
+    pub(super) absence: Option<String>,
     pub(super) synthetic: bool,
     card: Option<String>,
     /// The PCI device id of the card that was measured, or else of the first on the bus.
@@ -53,6 +55,7 @@ impl Node {
         let attempts = catalogue::ALL.iter().filter_map(|m| attempt(report, m));
         Self {
             name,
+            absence: None,
             synthetic: report.synthetic,
             card: gpu.map(|gpu| gpu.name.clone()),
             device_id,
@@ -69,6 +72,15 @@ impl Node {
             attempts: attempts.collect(),
             exclusion,
             series: measured.filter_map(Series::of).collect(),
+        }
+    }
+
+    /// `reason` is a clause, such as "the file is empty".
+    pub fn without_report(name: String, reason: &str) -> Self {
+        Self {
+            name,
+            absence: Some(text::capitalised(reason) + "."),
+            ..Self::default()
         }
     }
 

@@ -1,5 +1,7 @@
 //! Many machines compared, on generated racks.
 
+use std::collections::BTreeSet;
+
 use firstcall_report::catalogue::{FIRST_CALL, LU};
 use firstcall_report::fleet::{self, Fleet, Node, Row, Verdict};
 use firstcall_report::{Failure, Measurement, Nanos, Outcome, Report};
@@ -51,6 +53,36 @@ fn ordinary_noise_seldom_makes_an_outlier() {
         };
         assert_eq!(alarms(0.03), 0, "{size} nodes");
         assert!(alarms(0.07) <= 1, "{size} nodes");
+    }
+}
+
+#[test]
+fn a_small_rack_of_unlike_healthy_nodes_gets_doubts_and_hardly_an_alarm() {
+    for size in [3, 4, 8] {
+        let fleets = Vec::from_iter((0..100).map(|seed| compare(&generate(size, 0.12, seed))));
+        let with = |verdict| {
+            let has = |fleet: &&Fleet| fleet.rows().any(|row| row.verdict == verdict);
+            fleets.iter().filter(has).count()
+        };
+        assert!(with(Verdict::Slower) < 2, "{size} nodes");
+        assert!(with(Verdict::Unknown) > 10, "{size} nodes");
+    }
+}
+
+#[test]
+fn a_node_that_is_slow_in_everything_does_not_hide_itself() {
+    for size in [3, 4, 8] {
+        let mut reports = rack(size);
+        let metrics = reports[0]
+            .measurements
+            .iter()
+            .map(|series| series.metric.clone());
+        for metric in BTreeSet::from_iter(metrics) {
+            for report in &mut reports[..size / 2] {
+                slow_down(report, &metric, 2.0);
+            }
+        }
+        assert_eq!(outliers(&compare(&reports)).len(), size / 2);
     }
 }
 

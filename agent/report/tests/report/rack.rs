@@ -11,6 +11,12 @@ static RECORDED: LazyLock<SignedReport> = LazyLock::new(|| {
 
 /// `spread` is the standard deviation of the logarithm of each series' median between the nodes.
 pub(crate) fn generate(count: usize, spread: f64, seed: u64) -> Vec<Report> {
+    generate_with(count, spread, 0.0, seed)
+}
+
+/// Each series is moved by `own` noise, and all of a node's series together by `shared` noise, as a
+/// slower processor would move them.
+pub(crate) fn generate_with(count: usize, own: f64, shared: f64, seed: u64) -> Vec<Report> {
     let mut random = fastrand::Rng::with_seed(seed);
     // The Box-Muller transform.
     let mut normal = || {
@@ -20,8 +26,9 @@ pub(crate) fn generate(count: usize, spread: f64, seed: u64) -> Vec<Report> {
     let node = |_| {
         let mut report = RECORDED.report().clone();
         report.synthetic = true;
+        let level = if shared > 0.0 { shared * normal() } else { 0.0 };
         for series in &mut report.measurements {
-            scale(&mut series.samples_ns, (spread * normal()).exp());
+            scale(&mut series.samples_ns, (level + own * normal()).exp());
         }
         report
     };

@@ -5,15 +5,18 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use anyhow::{Context, Result};
 use firstcall_report::text;
 use serde::Serialize;
 
 pub(super) struct Input {
     pub(super) file: PathBuf,
     pub(super) name: String,
+    /// It was given on the command line, and not found in a folder.
+    pub(super) is_named: bool,
 }
 
-/// A file that is left out of the comparison.
+/// A file that stands for no node.
 #[derive(Serialize)]
 pub(super) struct Skipped {
     pub(super) file: String,
@@ -29,35 +32,39 @@ impl Skipped {
     }
 }
 
-pub(super) fn find(paths: &[PathBuf]) -> (Vec<Input>, Vec<Skipped>) {
+pub(super) fn find(paths: &[PathBuf]) -> Result<(Vec<Input>, Vec<Skipped>)> {
     let (mut files, mut skipped) = (Vec::new(), Vec::new());
     for path in paths {
         match path.is_dir() {
-            true => walk(path, &mut files, &mut skipped),
+            true => walk(path, &mut files, &mut skipped)?,
             false => files.push(path.clone()),
         }
     }
     files.sort_unstable();
     files.dedup();
     let named = names(&files).into_iter().zip(files);
-    let inputs = named.map(|(name, file)| Input { file, name });
-    (inputs.collect(), skipped)
+    let inputs = named.map(|(name, file)| Input {
+        is_named: paths.contains(&file),
+        file,
+        name,
+    });
+    Ok((inputs.collect(), skipped))
 }
 
 /// Adds the files in `folder` and below it, whatever their endings. Hidden ones are ignored.
-fn walk(folder: &Path, files: &mut Vec<PathBuf>, skipped: &mut Vec<Skipped>) {
+/// A folder that cannot be read is an error, because it may hold any number of nodes.
+fn walk(folder: &Path, files: &mut Vec<PathBuf>, skipped: &mut Vec<Skipped>) -> Result<()> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let entries = match entries {
-        Ok(entries) => entries,
-        Err(error) => return skipped.push(Skipped::new(folder, &error)),
-    };
-    for entry in entries {
+    for entry in entries.with_context(|| format!("cannot read {}", folder.display()))? {
         let path = entry.path();
-        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+        if entry.file_name().as_encoded_bytes().starts_with(b".")
+            || entry.file_name() == "lost+found"
+        {
             continue;
         } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            walk(&path, files, skipped);
-        } else if path.is_file() {
+            walk(&path, files, skipped)?;
+        } else if path.is_file() || !path.exists() {
+            // A link that leads nowhere stands for a report that is missing.
             files.push(path);
         } else {
             // A link to a folder could form a loop, and opening a pipe would wait for its writer.
@@ -65,6 +72,7 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>, skipped: &mut Vec<Skipped>) {
             skipped.push(Skipped::new(&path, &reason));
         }
     }
+    Ok(())
 }
 
 /// File names without `.json`. If two are the same, all get as many of their folders as it takes to

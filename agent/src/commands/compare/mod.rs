@@ -2,6 +2,7 @@
 
 mod fleet;
 mod inputs;
+mod nodes;
 
 use std::path::Path;
 use std::process::ExitCode;
