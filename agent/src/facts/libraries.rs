@@ -105,9 +105,11 @@ fn usual_folders() -> Vec<PathBuf> {
             .any(|p| folder.join(p).is_file())
     };
     // If the agent was installed by pip, it is in the same folder as that environment's Python.
+    // A folder such as /tmp or Downloads is no environment: anyone may have put a library there.
     let own = std::env::current_exe()
         .ok()
-        .and_then(|file| Some(file.parent()?.to_owned()));
+        .and_then(|file| Some(file.parent()?.to_owned()))
+        .filter(|folder| folder.ends_with("bin") || folder.ends_with("Scripts"));
     let pythons = own
         .filter(python)
         .into_iter()

@@ -2,7 +2,7 @@
 
 use firstcall_fake_driver::{Action, Gpu, When};
 use firstcall_report::Outcome;
-use firstcall_report::catalogue::{PARALLEL_START, STALL};
+use firstcall_report::catalogue::{PARALLEL_START, RUNTIME_INIT, STALL};
 
 use crate::support::Machine;
 use crate::{faults, found};
@@ -298,4 +298,22 @@ fn each_gpu_is_checked_again_when_its_turn_comes() {
         .says("GPU 0 is saved")
         .says("100% busy");
     assert_eq!(contexts(&machine), 4, "those of the first GPU");
+}
+
+#[test]
+fn a_library_beside_a_downloaded_agent_is_not_loaded() {
+    for (folder, is_loaded) in [("shared/downloads", false), ("shared/bin", true)] {
+        let mut machine = Machine::new();
+        machine.install("shared/lib/libcudart.so.13");
+        let folder = machine.path(folder);
+        let script = r#"mkdir "$1" && cp "$0" "$1" && touch "$1/python3" &&
+            "$1/firstcall" --quick --only runtime --output report.json"#;
+        let mut shell = machine.program("sh");
+        shell
+            .args(["-c", script, env!("CARGO_BIN_EXE_firstcall")])
+            .arg(folder);
+        assert!(shell.output().unwrap().status.success());
+        let signed = machine.saved("report.json");
+        assert_eq!(signed.report().median(&RUNTIME_INIT).is_some(), is_loaded);
+    }
 }
