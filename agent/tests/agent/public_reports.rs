@@ -166,7 +166,7 @@ impl Case {
         match (&self.run, &self.main) {
             (Some(arguments), _) => agent.args(arguments),
             (None, Some(_)) => agent.args(["explain", "--", "./program"]),
-            (None, None) => agent.args(["--quick", "--force"]),
+            (None, None) => agent.args(["--quick"]),
         };
         agent.output().unwrap().into()
     }
