@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, bail};
 use firstcall_report::catalogue::FIRST_CALL;
 use firstcall_report::diagnosis::{Diagnosis, Evidence, Local, diagnose};
-use firstcall_report::{DeleteToken, Profile, Report, SecretKey, SignedReport};
+use firstcall_report::{DeleteToken, Profile, Report, SecretKey, SignedReport, validity};
 
 use super::upload;
 use crate::cli::OutputArgs;
@@ -186,8 +186,11 @@ fn print(signed: &SignedReport, json: bool, diagnosis: &Diagnosis) -> Result<boo
         return ui::print(&ui::report::render(report, diagnosis)).map(|()| true);
     }
     ui::print_json(signed.payload())?;
-    // The payload has no findings, so they go to standard error for `doctor` and for a broken run.
-    let wanted = report.profile == Some(Profile::Doctor) || report.is_broken();
+    // The payload has no findings, so they go to standard error for `doctor`, and for a run that is
+    // broken or does not count.
+    let wanted = report.profile == Some(Profile::Doctor)
+        || report.is_broken()
+        || validity::why_not_counted(report).is_some();
     if wanted {
         console::set_colors_enabled(console::colors_enabled_stderr());
         ui::print_stderr(&ui::findings::of(report, diagnosis))?;

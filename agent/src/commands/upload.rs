@@ -41,6 +41,12 @@ pub(super) fn run(
     let server = Server::chosen(to.server.clone())?;
     let again = file.map(|file| command(file, Some(&server)));
     ui::note(&disclosure(signed, file, &server, to.yes));
+    if owner.is_none() {
+        ui::note(
+            "This machine does not have the report's key, so it cannot delete the report later. That \
+             takes the key, or the delete link that was printed when the report was made.",
+        );
+    }
     match (
         to.yes.then_some(true).or_else(|| ui::confirm("Upload it?")),
         &again,

@@ -71,3 +71,14 @@ fn a_job_that_wakes_during_the_run_spoils_it() {
         assert_eq!(faults(&report), ["busy-gpu"]);
     }
 }
+
+#[test]
+fn with_json_a_run_that_does_not_count_still_says_so() {
+    let mut machine = Machine::new();
+    (
+        machine.script.gpus[0].processes,
+        machine.script.gpus[0].utilization,
+    ) = (1, 97);
+    let ran = machine.agent(&["--quick", "--force", "--json"]);
+    assert!(ran.ended(0).stderr.contains("This run does not count"));
+}

@@ -181,6 +181,15 @@ fn only_the_owner_deletes_a_report_even_after_replacing_the_key() {
         .says(&format!("({permalink})"));
 
     stranger.agent(&["key"]).ended(0);
+    let file = owner.path("report.json");
+    let ran = stranger.answering(b"n\n", &["upload", file.to_str().unwrap()]);
+    ran.ended(0).says("cannot delete the report later");
+    assert!(
+        !owner
+            .answering(b"n\n", &["upload", "report.json"])
+            .text()
+            .contains("cannot delete")
+    );
     stranger
         .agent(&["delete", &permalink])
         .ended(1)
