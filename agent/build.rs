@@ -6,13 +6,16 @@
 use std::env;
 use std::path::PathBuf;
 
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 10] = [
     "audit.c",
     "calls.c",
     "hooks.c",
     "libraries.c",
     "log.c",
+    "restart.c",
     "threads.c",
+    "tls.c",
+    "witness.c",
     "wrappers.S",
 ];
 

@@ -7,16 +7,19 @@
 // - cuDNN is seen through its graph API, and only as a shared library.
 // - NVML is not traced, nor are errors that the runtime gives without calling the driver.
 // - A 32-bit child prints a loader warning.
+// - A thread's stack has about 4 KiB less room, which is the spare thread-local storage (see
+// tls.h).
 // - Before glibc 2.35, any LD_AUDIT library slows calls between libraries.
 
 #include "libraries.h"
 #include "log.h"
+#include "restart.h"
+#include "tls.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
 static const char DRIVER[] = "libcuda.so";
 
-static bool tracing;
 static const char *program = "";
 static char **environment;
 
@@ -33,19 +36,23 @@ static bool is_of_interest(const char *name) {
 __attribute__((constructor)) static void start(int count, char **arguments, char **variables) {
     if (count > 0)
         program = file_name(arguments[0]);
-    environment = variables;
-    for (; variables && *variables && !tracing; variables++) {
+    if (!(environment = variables))
+        return;
+    restart_prepare(count, variables);
+    tls_start(variables);
+    for (; *variables && !log_is_open(); variables++) {
         const char *path = strip_prefix(*variables, "FIRSTCALL_TRACE_LOG=");
-        tracing = path && log_open(path, program);
+        if (path)
+            log_open(path, program);
     }
 }
 
-// The three calls below are the same in every version of the interface.
+// The calls below are the same in every version of the interface.
 EXPORT unsigned la_version(unsigned version) { return version; }
 
 EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned step) {
     (void)cookie;
-    if (!tracing || step != LA_SER_ORIG)
+    if (!log_is_open() || step != LA_SER_ORIG)
         return (char *)name;
     if (strip_prefix(file_name(name), DRIVER))
         log_fact(DRIVER_SOUGHT, "", 0);
@@ -55,10 +62,12 @@ EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned step) {
 }
 
 EXPORT unsigned la_objopen(struct link_map *library, Lmid_t space, uintptr_t *cookie) {
-    (void)space, (void)cookie;
-    if (!tracing)
-        return 0;
+    (void)cookie;
     const char *name = *library->l_name ? file_name(library->l_name) : program;
+    if (space == LM_ID_BASE)
+        tls_add(library, name);
+    if (!log_is_open())
+        return 0;
     libraries_add(library, name);
     if (*library->l_name && is_of_interest(name))
         log_path(LIBRARY_LOADED, library->l_name);
@@ -72,6 +81,12 @@ EXPORT unsigned la_objopen(struct link_map *library, Lmid_t space, uintptr_t *co
     if (!libraries_redirect(library))
         log_fact(UNTRACEABLE, name, 0);
     return 0;
+}
+
+EXPORT void la_activity(uintptr_t *cookie, unsigned activity) {
+    (void)cookie;
+    if (activity == LA_ACT_CONSISTENT)
+        tls_finish();
 }
 
 // A cookie starts as the library's link map. glibc 2.17 leaves that of the loader itself null.

@@ -49,22 +49,25 @@ const char *libraries_owner(const void *image) {
     return 0;
 }
 
-static void *dynamic_table(const struct link_map *library, Elf64_Sxword tag) {
-    for (const Elf64_Dyn *entry = library->l_ld; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag) {
-            // glibc has made these absolute, unless the section is read-only.
-            word address = entry->d_un.d_ptr;
-            return (void *)(address < library->l_addr ? address + library->l_addr : address);
-        }
+word libraries_number(const struct link_map *library, Elf64_Sxword tag) {
+    for (const Elf64_Dyn *entry = library->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
     return 0;
+}
+
+void *libraries_table(const struct link_map *library, Elf64_Sxword tag) {
+    // glibc has made these absolute, unless the section is read-only.
+    word address = libraries_number(library, tag);
+    return (void *)(address && address < library->l_addr ? address + library->l_addr : address);
 }
 
 // ELF states the number of symbols only through its hash tables.
 static word symbol_count(const struct link_map *library) {
-    const uint32_t *table = dynamic_table(library, DT_HASH);
+    const uint32_t *table = libraries_table(library, DT_HASH);
     if (table)
         return table[1];
-    if (!(table = dynamic_table(library, DT_GNU_HASH)))
+    if (!(table = libraries_table(library, DT_GNU_HASH)))
         return 0;
     const uint32_t *buckets = table + 4 + 2 * (word)table[2], *chains = buckets + table[0];
     word last = 0;
@@ -77,10 +80,9 @@ static word symbol_count(const struct link_map *library) {
     return last + 1;
 }
 
-// The address of the symbol `name` of `type`, such as STT_FUNC, or null.
-static void *find_symbol(const struct link_map *library, int type, const char *name) {
-    const Elf64_Sym *symbols = library ? dynamic_table(library, DT_SYMTAB) : 0;
-    const char *names = library ? dynamic_table(library, DT_STRTAB) : 0;
+void *libraries_symbol(const struct link_map *library, int type, const char *name) {
+    const Elf64_Sym *symbols = library ? libraries_table(library, DT_SYMTAB) : 0;
+    const char *names = library ? libraries_table(library, DT_STRTAB) : 0;
     for (word n = symbols && names ? symbol_count(library) : 0; n--;) {
         if (ELF64_ST_TYPE(symbols[n].st_info) != type || symbols[n].st_shndx == SHN_UNDEF)
             continue;
@@ -93,21 +95,21 @@ static void *find_symbol(const struct link_map *library, int type, const char *n
 
 char ***libraries_environ(void) {
     // An executable that names the variable may hold a copy, which the C library then uses too.
-    void *copy = find_symbol(executable, STT_OBJECT, "__environ");
-    return copy ? copy : find_symbol(libc, STT_OBJECT, "__environ");
+    void *copy = libraries_symbol(executable, STT_OBJECT, "__environ");
+    return copy ? copy : libraries_symbol(libc, STT_OBJECT, "__environ");
 }
 
 void libraries_on_fork(void (*in_child)(void)) {
     // glibc's function behind pthread_atfork. Its last argument ties the handlers to a library that
     // may be unloaded, and the tracer never is.
     int (*add)(void (*)(void), void (*)(void), void (*)(void), void *) =
-        find_symbol(libc, STT_FUNC, "__register_atfork");
+        libraries_symbol(libc, STT_FUNC, "__register_atfork");
     if (add)
         add(0, 0, in_child, 0);
 }
 
-// The segment that holds `address`, from the file's program headers.
-static bool find_segment(const struct link_map *library, word address, Elf64_Phdr *segment) {
+bool libraries_segment(const struct link_map *library, word type, word address,
+                       Elf64_Phdr *segment) {
     static Elf64_Ehdr header;
     long file =
         system_call(SYS_openat, (word)AT_FDCWD, (word)library->l_name, O_RDONLY | O_CLOEXEC, 0, 0);
@@ -119,8 +121,8 @@ static bool find_segment(const struct link_map *library, word address, Elf64_Phd
             word offset = header.e_phoff + n * sizeof *segment;
             long size =
                 system_call(SYS_pread64, (word)file, (word)segment, sizeof *segment, offset, 0);
-            found = size == sizeof *segment && segment->p_type == PT_LOAD &&
-                    address - library->l_addr - segment->p_vaddr < segment->p_memsz;
+            found = size == sizeof *segment && segment->p_type == type &&
+                    (!address || address - library->l_addr - segment->p_vaddr < segment->p_memsz);
         }
     system_call(SYS_close, (word)file, 0, 0, 0, 0);
     return found;
@@ -136,9 +138,9 @@ static bool protect(word start, word end, word rights) {
 
 bool libraries_redirect(const struct link_map *library) {
     static Elf64_Phdr segment;
-    Elf64_Sym *first = dynamic_table(library, DT_SYMTAB);
-    const char *names = dynamic_table(library, DT_STRTAB);
-    if (!first || !names || !find_segment(library, (word)first, &segment))
+    Elf64_Sym *first = libraries_table(library, DT_SYMTAB);
+    const char *names = libraries_table(library, DT_STRTAB);
+    if (!first || !names || !libraries_segment(library, PT_LOAD, (word)first, &segment))
         return false;
     Elf64_Sym *end = first + symbol_count(library);
     word rights = PROT_READ | (segment.p_flags & PF_W ? PROT_WRITE : 0) |

@@ -9,6 +9,17 @@
 void libraries_add(const struct link_map *library, const char *name);
 void libraries_remove(const struct link_map *library);
 
+// An entry of the dynamic section, as a number or as an address. It is 0 if there is none.
+word libraries_number(const struct link_map *library, Elf64_Sxword tag);
+void *libraries_table(const struct link_map *library, Elf64_Sxword tag);
+
+// The address of the symbol `name` of `type`, such as STT_FUNC, or null.
+void *libraries_symbol(const struct link_map *library, int type, const char *name);
+
+// Reads the file's first program header of `type` that holds `address`, which is 0 for any.
+bool libraries_segment(const struct link_map *library, word type, word address,
+                       Elf64_Phdr *segment);
+
 // The name of the file that holds a module's image, or null for one that was made in memory.
 const char *libraries_owner(const void *image);
 

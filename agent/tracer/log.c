@@ -23,24 +23,25 @@ static struct log *shared;
 static uint64_t capacity;
 static uint32_t this_program;
 
-bool log_open(const char *path, const char *program) {
+void log_open(const char *path, const char *program) {
     long file = system_call(SYS_openat, (word)AT_FDCWD, (word)path, O_RDWR | O_CLOEXEC, 0, 0);
     if (file < 0)
-        return false;
+        return;
     long size = system_call(SYS_lseek, (word)file, 0, SEEK_END, 0, 0), address = -1;
     if (size > (long)sizeof(struct log))
         address =
             system_call(SYS_mmap, 0, (word)size, PROT_READ | PROT_WRITE, MAP_SHARED, (word)file);
     system_call(SYS_close, (word)file, 0, 0, 0, 0);
     if (address < 0 || ((struct log *)address)->layout != LAYOUT)
-        return false;
+        return;
     shared = (struct log *)address;
     capacity = ((word)size - sizeof(struct log)) / sizeof(struct record);
     struct record *record = log_begin(PROGRAM, "", program, 0);
     if (record)
         this_program = record->program = (uint32_t)(record - shared->records);
-    return true;
 }
+
+bool log_is_open(void) { return shared; }
 
 // Copies what fits before `end`, ends it with a zero byte, and gives the place after that.
 static char *put(char *to, const char *end, const char *text) {

@@ -15,7 +15,7 @@ enum kind {
     DRIVER_LOADED, // and took the file `detail`
     SETTING,       // `detail` is NAME=VALUE, or empty at the start of a list of them
     LOADING_MODE,  // `output` is a CUmoduleLoadingMode
-    UNTRACEABLE,   // the functions of the library `detail` could not be redirected
+    UNTRACEABLE,   // the library `detail` could not be redirected, or cannot run with the tracer
     // Calls.
     INIT,
     PRIMARY_CONTEXT, // `input` is the device
@@ -46,7 +46,8 @@ struct record {
     char text[108]; // the function's name and then a detail, each ending in a zero byte
 };
 
-bool log_open(const char *path, const char *program);
+void log_open(const char *path, const char *program);
+bool log_is_open(void);
 struct thread *log_threads(void);
 // Tells the agent which function a number in the table of threads stands for.
 void log_hook(hook_number number, const char *function);

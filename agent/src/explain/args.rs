@@ -13,13 +13,13 @@ pub(crate) struct Explain {
     /// Write the summary as JSON
     #[arg(long, conflicts_with = "markdown")]
     pub(super) json: bool,
-    /// Write the summary as Markdown, for a bug report
+    /// Write the summary as Markdown for a bug report, with no command, path or private name
     #[arg(long)]
     pub(super) markdown: bool,
     /// Write the summary to this file, not to standard error
     #[arg(long, short, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
-    /// Also write the timeline and the traced calls to this file, for Perfetto
+    /// Also write the timeline and the traced calls, with their kernels' names, to this file for Perfetto
     #[arg(long, value_name = "FILE")]
     pub(super) trace: Option<PathBuf>,
     /// Kill the command and its children at the first kernel launch
@@ -28,10 +28,11 @@ pub(crate) struct Explain {
     /// Stop the command once it prints a line that matches
     #[arg(long, group = "until", value_name = "REGEX")]
     until_line: Option<Regex>,
-    /// Stop the command once something listens on this TCP port
+    /// Stop the command once it listens on this TCP port
     #[arg(long, group = "until", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     until_port: Option<u16>,
-    /// Exit with status 3 if the wait is longer than this, such as 10s, 800ms or 2m
+    /// Exit with status 3 if the wait is longer than this, such as 10s, 800ms or 2m. With an --until
+    /// option, also stop a command that is far over it
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub(super) budget: Option<Duration>,
     /// Run the command again, many times, under other settings. Its side effects repeat too

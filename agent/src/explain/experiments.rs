@@ -39,6 +39,7 @@ pub(super) fn run(runner: &Runner, first: &Run, facts: &Facts) -> Experiments {
     };
     let skip_reason = match &first.trace {
         _ if first.interruption.is_some() => Some("was interrupted"),
+        _ if first.was_given_up() => Some("was stopped far over its budget"),
         _ if !first.ending.is_success() => Some("failed"),
         Ok(trace) if trace.processes.is_empty() && plan(reruns.evidence, None).is_empty() => {
             Some("made no CUDA call")

@@ -4,6 +4,7 @@
 //! repeats the run, and `output` words the diagnosis of all three.
 
 mod args;
+mod budget;
 mod experiments;
 #[cfg(unix)]
 mod linux;
@@ -18,7 +19,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use firstcall_report::Nanos;
 use firstcall_report::diagnosis::diagnose;
 
 pub(crate) use args::Explain;
@@ -66,7 +66,7 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
     // This must follow `Runner::new`, which blocks signals, so that the threads started here cannot
     // receive one.
     let machine = facts::gather();
-    let (mut first, mut notes) = match runner.first_run() {
+    let (mut first, mut notes) = match runner.first_run(budget::patience(args)) {
         Ok(first) => first,
         Err(error) => {
             let status = error.downcast_ref().map(SpawnError::exit_status);
@@ -93,11 +93,6 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
         false => Experiments::default(),
     };
     first.missed_goal = args.until().filter(|_| !first.wait.until.is_chosen());
-    notes.extend(
-        first
-            .missed_goal
-            .map(|goal| format!("The command never {}.", goal.event())),
-    );
     notes.extend(experiments.notes);
     (facts.report.experiments, first.jit_experiment) = (experiments.paired, experiments.jit);
 
@@ -105,9 +100,10 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
     let paired = &facts.report.experiments;
     let explanation = Explanation::new(command, &first, diagnosis.clone(), paired, notes);
     console::set_colors_enabled(summary_file.is_none() && console::colors_enabled_stderr());
+    let report = facts.public_report(&first);
     let summary = match (args.json, args.markdown) {
         (true, _) => output::json(&explanation),
-        (_, true) => output::markdown(&explanation),
+        (_, true) => output::markdown(&report),
         _ => output::text(&explanation),
     };
     // From here on, errors are printed, but the exit status stays that of the command.
@@ -123,27 +119,20 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
         if args.upload {
             runner.release_signals();
         }
-        let report = facts.public_report(&first);
         if let Err(error) = reporter.deliver_explained(&report, &diagnosis, &delivery) {
             ui::note(&format!("error: {error:#}"));
         }
     }
-    let ending = experiments.interruption.unwrap_or(first.ending);
-    let (wait, budget) = (first.wait.ns, args.budget.map(Nanos::from));
-    let miss = budget.and_then(|budget| match first.missed_goal {
-        _ if wait > budget => Some(format!(
-            "The wait of {wait} is over the budget of {budget}."
-        )),
-        Some(goal) => Some(format!(
-            "The budget is not met, since the command never {}.",
-            goal.event()
-        )),
-        None => None,
-    });
-    miss.iter().for_each(|miss| ui::note(miss));
-    Ok(match miss.is_some() && ending.is_success() {
-        true => ExitCode::from(CHECK_FAILED),
-        false => platform::end_as(ending),
+    let miss = args
+        .budget
+        .and_then(|budget| budget::miss(&first, budget.into()));
+    if let Some(miss) = &miss {
+        ui::note(miss);
+    }
+    Ok(match experiments.interruption {
+        Some(ending) => platform::end_as(ending),
+        None if miss.is_some() && !budget::keeps_own_status(&first) => CHECK_FAILED.into(),
+        None => platform::end_as(first.ending),
     })
 }
 

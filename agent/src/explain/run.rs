@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::Result;
 use firstcall_report::trace::Run;
@@ -28,12 +29,12 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs the command with the user's own input, output and settings. Also gives notes on what
-    /// could not be seen.
-    pub(super) fn first_run(&self) -> Result<(Run, Vec<String>)> {
+    /// could not be seen. A command that has not reached its goal after `patience` is stopped.
+    pub(super) fn first_run(&self, patience: Option<Duration>) -> Result<(Run, Vec<String>)> {
         let folder = facts::jit_cache_folder();
         let cache_bytes = || folder.as_deref().map_or(0, facts::folder_bytes);
         let before = cache_bytes();
-        let (mut run, notes) = self.launcher.run(self.command(), false)?;
+        let (mut run, notes) = self.launcher.run(self.command(), false, patience)?;
         run.given = conditions(std::env::vars_os());
         run.cache_growth = cache_bytes().saturating_sub(before);
         Ok((run, notes))
@@ -47,7 +48,7 @@ impl<'a> Runner<'a> {
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         environment::apply(variables, &mut command);
-        Ok(self.launcher.run(command, true)?.0)
+        Ok(self.launcher.run(command, true, None)?.0)
     }
 
     pub(super) fn release_signals(self) {

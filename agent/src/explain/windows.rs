@@ -3,7 +3,7 @@
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use firstcall_report::trace::{Ending, Run};
@@ -35,7 +35,12 @@ impl Launcher {
     /// No signal is blocked here.
     pub(super) fn release_signals(self) {}
 
-    pub(super) fn run(&self, mut command: Command, _quiet: bool) -> Result<(Run, Vec<String>)> {
+    pub(super) fn run(
+        &self,
+        mut command: Command,
+        _quiet: bool,
+        _patience: Option<Duration>,
+    ) -> Result<(Run, Vec<String>)> {
         let start = Instant::now();
         let status = command.status();
         let status = status.map_err(|error| SpawnError::new(&command, error))?;

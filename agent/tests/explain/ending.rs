@@ -2,8 +2,9 @@
 
 use std::net::TcpListener;
 
-use super::python::{explain_script, machine_with};
+use super::python::{PYTHON, explain_script, machine_with};
 use super::*;
+use crate::support::wait_until;
 
 #[test]
 fn a_buffered_line_ends_the_wait_and_the_output_passes_unchanged() {
@@ -39,6 +40,18 @@ fn a_line_just_before_the_exit_counts_and_a_missing_one_is_noted() {
 }
 
 #[test]
+fn a_slow_reader_gets_all_of_the_output_and_the_last_line_counts() {
+    // A pipe holds 64 KiB, so the command can end while the rest still waits for the reader.
+    let script = "$0 explain --until-line ready sh -c 'head -c 67000 /dev/zero; echo ready' |
+        { sleep 3; wc -c; }";
+    let ran = Machine::new().shell(script);
+    assert_eq!(
+        ran.says("printed the line, and was stopped").stdout,
+        "67006\n"
+    );
+}
+
+#[test]
 fn a_server_is_asked_to_stop_once_it_listens_and_is_killed_if_it_does_not() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port();
@@ -57,6 +70,82 @@ fn a_server_is_asked_to_stop_once_it_listens_and_is_killed_if_it_does_not() {
     assert!(millis(&summary["wait_ns"]) >= 300);
     let pid = std::fs::read_to_string(machine.path("asked")).unwrap();
     assert!(!std::path::Path::new("/proc").join(pid).exists());
+}
+
+fn free_port() -> u16 {
+    let probe = TcpListener::bind("127.0.0.1:0").unwrap();
+    probe.local_addr().unwrap().port()
+}
+
+#[test]
+fn another_programs_listener_neither_ends_the_wait_nor_meets_the_budget() {
+    let machine = Machine::new();
+    let port = free_port();
+    let script = ":>started; until grep -q 'outside the command' errors; do sleep 0.05; done";
+    let mut agent = machine.command(&[
+        "explain",
+        "--budget",
+        "1m",
+        "--until-port",
+        &port.to_string(),
+    ]);
+    let errors = std::fs::File::create(machine.path("errors")).unwrap();
+    let mut agent = agent
+        .args(["sh", "-c", script])
+        .stderr(errors)
+        .spawn()
+        .unwrap();
+    wait_until("the command runs", || machine.path("started").exists());
+    let _stranger = TcpListener::bind(("127.0.0.1", port)).unwrap();
+    assert_eq!(agent.wait().unwrap().code(), Some(3));
+    let errors = std::fs::read_to_string(machine.path("errors")).unwrap();
+    assert!(errors.contains("never listened"), "{errors}");
+}
+
+#[test]
+fn a_listener_of_a_daemon_or_of_a_process_that_hides_its_descriptors_counts() {
+    const PR_SET_DUMPABLE: i32 = 4;
+    for before in [
+        "if os.fork(): time.sleep(600)\nos.setsid()\nif os.fork(): os._exit(0)",
+        &format!("ctypes.CDLL(None).prctl({PR_SET_DUMPABLE}, 0)"),
+    ] {
+        let port = free_port();
+        let machine = machine_with(&format!(
+            "import socket\n{before}\nserver = socket.create_server(('127.0.0.1', {port}))\ntime.sleep(600)\n"
+        ));
+        // Without its capabilities, root cannot look into every process either.
+        let script = format!(
+            "setpriv --bounding-set -all $0 explain --budget 1m --until-port {port} {} main.py",
+            *PYTHON
+        );
+        machine
+            .unshared(&[], &script)
+            .ended(0)
+            .says("listened on the port");
+    }
+}
+
+#[test]
+fn a_hung_command_is_stopped_only_if_it_has_a_goal() {
+    let mut machine = machine();
+    machine
+        .script
+        .on("cuInit", firstcall_fake_driver::Action::Hang);
+    let words = "explain --budget 100ms --until-line never ./program init";
+    let ran = machine.agent(&words.split(' ').collect::<Vec<_>>());
+    ran.ended(3)
+        .says("far over its budget, and was stopped")
+        .says("cuInit");
+    assert!(!ran.text().contains("Nothing is wrong"));
+    let ran = machine.agent(&[
+        "explain",
+        "--budget",
+        "100ms",
+        "sh",
+        "-c",
+        "sleep 6; echo done",
+    ]);
+    assert_eq!(ran.ended(3).stdout, "done\n");
 }
 
 #[test]
@@ -95,6 +184,11 @@ fn the_budget_gives_status_3_unless_the_command_failed() {
         ("--budget 2m sleep 0.3", 0),
         ("--budget 2m --until-line never true", 3),
         ("--budget 0.001ms false", 1),
+        ("--budget 100ms timeout 0.3 sleep 600", 3),
+        ("--budget 100ms timeout -s KILL 0.3 sleep 600", 3),
+        ("--budget 100ms timeout --preserve-status 0.3 sleep 600", 3),
+        ("--budget 2m --until-line never timeout 0.3 sleep 600", 3),
+        ("--budget 2m timeout 0.3 sleep 600", 124),
         ("--budget soon true", 2),
         ("--until-line ( true", 2),
         ("--until-line a --until-port 80 true", 2),

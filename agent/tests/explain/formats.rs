@@ -53,13 +53,36 @@ fn the_programs_words_stay_text_and_its_secrets_stay_out() {
         .lines()
         .find(|line| line.contains("cuLaunchKernel"))
         .unwrap();
-    assert!(
-        !kernel.contains("<b>") && kernel.contains(r"\*x\*"),
-        "{kernel}"
-    );
+    assert!(kernel.ends_with(": cuLaunchKernel, device 0"), "{kernel}");
     let json: Value = serde_json::from_str(&json).unwrap();
     assert_eq!(json["command"][4], HOSTILE);
     assert_eq!(json["processes"][0]["first_kernel"]["subject"], HOSTILE);
+}
+
+#[test]
+fn the_text_and_the_trace_hold_no_argument_and_no_folder() {
+    let mut machine = machine();
+    let program = machine.path("program");
+    let program = program.to_str().unwrap();
+    // The tracer logs a module's path as it logs a kernel's name.
+    let ran = machine.env("KERNEL", "/home/planted/saxpy.cubin").agent(&[
+        "explain",
+        "--trace",
+        "trace",
+        program,
+        "--key=secret",
+        "init",
+        "load",
+        "launch",
+    ]);
+    let trace = std::fs::read_to_string(machine.path("trace")).unwrap();
+    assert!(trace.contains("\"saxpy.cubin\"") && !trace.contains("planted"));
+    for form in [&ran.ended(0).stderr, &trace] {
+        assert!(
+            !form.contains("secret") && !form.contains(program),
+            "{form}"
+        );
+    }
 }
 
 #[test]

@@ -7,10 +7,12 @@ mod ending;
 mod experiments;
 mod findings;
 mod formats;
+mod loading;
 mod output_files;
 mod passing_through;
 mod python;
 mod reports;
+mod signals;
 mod stalls;
 #[path = "../support/mod.rs"]
 mod support;

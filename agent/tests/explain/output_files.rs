@@ -28,12 +28,6 @@ fn write(machine: &Machine, writer: &str, file: &str) -> RunResult {
     machine.agent(&line(writer, file).split(' ').collect::<Vec<_>>())
 }
 
-/// The agent is the script's `$0`.
-fn shell(machine: &Machine, script: &str) -> RunResult {
-    let words = ["-c", script, env!("CARGO_BIN_EXE_firstcall")];
-    machine.program("bash").args(words).output().unwrap().into()
-}
-
 #[test]
 fn a_file_of_the_users_is_refused_before_any_work() {
     let machine = Machine::new();
@@ -84,14 +78,16 @@ fn an_earlier_output_is_replaced_through_its_link_and_keeps_its_permissions() {
         let file = machine.path("home/file");
         let mode = || fs::metadata(&file).unwrap().permissions().mode() & 0o777;
         symlink("home/file", machine.path("link")).unwrap();
-        shell(&machine, &format!("umask 027; $0 {}", line(writer, "link"))).ended(0);
+        machine
+            .shell(&format!("umask 027; $0 {}", line(writer, "link")))
+            .ended(0);
         assert_eq!(mode(), 0o640, "{writer}");
         fs::set_permissions(&file, PermissionsExt::from_mode(0o604)).unwrap();
         let earlier = fs::read(&file).unwrap();
         // One who is reading the earlier file goes on seeing all of it.
         let reader = fs::File::open(&file).unwrap();
         let again = line(writer, "link").replace("touch mark", "false");
-        shell(&machine, &format!("$0 {again}"));
+        machine.shell(&format!("$0 {again}"));
         assert_ne!(fs::read(&file).unwrap(), earlier, "{writer}");
         assert_eq!(std::io::read_to_string(reader).unwrap().as_bytes(), earlier);
         assert!(mode() == 0o604 && machine.path("link").is_symlink());
@@ -118,13 +114,13 @@ fn a_stream_gets_the_output_in_order_and_loses_nothing() {
         "echo before; $0 explain -o >(cat) true; wait $!; echo after",
         "echo before; mkfifo pipe; cat pipe & $0 explain -o pipe true; wait; echo after",
     ] {
-        let out = shell(&machine, script).ended(0).stdout.clone();
+        let out = machine.shell(script).ended(0).stdout.clone();
         assert!(
             out.starts_with("before\n\nfirstcall explain") && out.ends_with(".\nafter\n"),
             "{script}: {out}"
         );
     }
-    let ran = shell(&machine, "$0 explain -o /dev/stdin true <log");
+    let ran = machine.shell("$0 explain -o /dev/stdin true <log");
     ran.ended(1).says("open only for reading");
 }
 

@@ -7,7 +7,7 @@ use super::python::{PYTHON, explain_script, machine_with};
 use super::*;
 
 #[test]
-fn planted_names_are_in_the_summary_and_not_in_the_report() {
+fn planted_names_are_in_the_summary_and_not_in_the_report_or_the_markdown() {
     let mut machine = machine_with(
         "import torch, planted_package, planted_module\nplanted_module.planted_function()\nstart()\n",
     );
@@ -61,13 +61,40 @@ fn planted_names_are_in_the_summary_and_not_in_the_report() {
     let signed = machine.saved("report.json");
     let payload = String::from_utf8(signed.payload().to_vec()).unwrap();
     let folder = machine.path("");
+    let markdown = machine.agent(&[&["explain", "--markdown"], &words[2..]].concat());
+    let markdown = &markdown.ended(0).says("| Imports | torch |").stderr;
     for secret in ["planted", "main.py", "python", folder.to_str().unwrap()] {
+        assert!(!markdown.contains(secret), "{secret} is in {markdown}");
         assert!(!payload.contains(secret), "{secret} is in {payload}");
     }
     for public in ["\"torch\"", "\"cuInit\"", "\"libcublas.so\""] {
         assert!(payload.contains(public), "{public} is not in {payload}");
     }
     assert_eq!(diagnose(signed.report()).sentence, summary["sentence"]);
+}
+
+#[test]
+fn the_markdowns_findings_name_no_argument_and_no_path() {
+    for (error, cause) in [(803, "803"), (34, "stub")] {
+        let mut machine = machine();
+        let libraries = machine.path("planted");
+        machine
+            .install("planted/libcuda.so.1")
+            .env("LD_LIBRARY_PATH", libraries);
+        machine.script.on("cuInit", Action::Fail(error));
+        let ran = machine.agent(&[
+            "explain",
+            "--markdown",
+            "./program",
+            "--api-key=planted",
+            "init",
+        ]);
+        let markdown = &ran.ended(1).says(cause).stderr;
+        assert!(
+            !markdown.contains("planted") && !markdown.contains("/tmp"),
+            "{markdown}"
+        );
+    }
 }
 
 #[test]

@@ -177,25 +177,6 @@ fn a_folder_that_others_can_write_is_passed_over() {
 }
 
 #[test]
-fn a_library_with_much_thread_local_storage_still_loads() {
-    let machine = machine();
-    let source = "__thread char big[4000]; char *get(void) { return big; }";
-    build(
-        &machine,
-        "lib/libbig.so",
-        source,
-        &["-shared", "-fPIC", "-ftls-model=initial-exec"],
-    );
-    build(
-        &machine,
-        "user",
-        "char *get(); int main() { return *get(); }",
-        &["-Llib", "-lbig"],
-    );
-    explain(&machine, "./user").0.ended(0);
-}
-
-#[test]
 fn the_tracer_is_clean_under_strict_warnings() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tracer");
     let files = folder

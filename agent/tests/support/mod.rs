@@ -149,6 +149,12 @@ impl Machine {
         self.command(args).output().unwrap().into()
     }
 
+    /// Runs `script` in bash. The agent is its `$0`.
+    pub(crate) fn shell(&self, script: &str) -> RunResult {
+        let words = ["-c", script, env!("CARGO_BIN_EXE_firstcall")];
+        self.program("bash").args(words).output().unwrap().into()
+    }
+
     /// Runs `script` as root of new namespaces, which `flags` name. The agent is its `$0`.
     pub(crate) fn unshared(&self, flags: &[&str], script: &str) -> RunResult {
         let mut unshare = self.program("unshare");

@@ -143,7 +143,8 @@ impl StepFailure {
                 && !calls.any(|other| other.step == Step::Jit && other.end() > call.start_ns)
         };
         let kind = match (call.result, run.ending, run.interruption) {
-            (Some(0), ..) | (None, Ending::Exit(0) | Ending::Stopped, _) => return None,
+            (Some(0), ..) => return None,
+            (None, Ending::Exit(0) | Ending::Stopped, _) if !run.was_given_up() => return None,
             (Some(code), ..) => FailureKind::Error(code),
             (None, Ending::Signal(signal), None) => FailureKind::Crash(Some(signal.into())),
             _ if call.duration_ns >= HUNG && waits_for_driver() => FailureKind::Hang,

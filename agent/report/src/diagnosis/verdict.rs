@@ -139,7 +139,7 @@ fn trouble_without_kernel(cx: &Context, run: &Run) -> Option<String> {
                 Some(0) => None,
                 Some(code) => Some(format!("{function} gave error {code}")),
                 // `--until-first-kernel` kills the other processes wherever they are.
-                None if run.ending == Ending::Stopped => None,
+                None if run.ending == Ending::Stopped && !run.was_given_up() => None,
                 None => Some(format!("{function} did not return")),
             }
         });

@@ -163,6 +163,11 @@ impl Run {
         !self.ending.is_success() && self.interruption.is_none()
     }
 
+    /// `explain` stopped the command before its goal, because it was far over its budget.
+    pub fn was_given_up(&self) -> bool {
+        self.ending == Ending::Stopped && self.wait.until == Until::Interrupt
+    }
+
     pub fn first_call(&self) -> Option<Nanos> {
         let calls = self.processes().iter().flat_map(|process| &process.calls);
         calls.map(|call| call.start_ns).min()

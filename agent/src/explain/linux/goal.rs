@@ -1,10 +1,13 @@
 //! Noticing that the command has reached what the user waits for.
 
+use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::Command;
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -17,21 +20,41 @@ use rustix::termios::{self, OptionalActions};
 
 use super::log::Log;
 use super::now;
+use super::port::listeners;
+use super::tree::ProcessTree;
 use crate::explain::args::Goal;
+use crate::ui;
 
 /// Only the end of a longer line is matched.
 const LONGEST_LINE: usize = 8 * 1024;
 /// How long output may still arrive after the command's end. A child may keep the stream open.
 const DRAIN: Duration = Duration::from_millis(500);
 
-pub(super) enum Watch<'a> {
+pub(super) struct Watch<'a> {
+    sign: Sign<'a>,
+    tree: ProcessTree,
+}
+
+enum Sign<'a> {
     FirstKernel(&'a Log),
-    Port(u16),
+    Port {
+        number: u16,
+        /// Another program has been seen to listen there.
+        taken: Cell<bool>,
+    },
     Line {
-        seen_at: Arc<OnceLock<Nanos>>,
+        progress: Arc<Progress>,
         /// Disconnects when both streams have ended.
         relays: mpsc::Receiver<()>,
     },
+}
+
+/// What the two threads that pass on the output have to tell.
+#[derive(Default)]
+struct Progress {
+    seen_at: OnceLock<Nanos>,
+    /// How many of them are in a write, which a slow reader holds up.
+    writing: AtomicUsize,
 }
 
 impl<'a> Watch<'a> {
@@ -42,24 +65,29 @@ impl<'a> Watch<'a> {
         log: &'a Result<Arc<Log>, String>,
         quiet: bool,
     ) -> Result<Self> {
-        Ok(match (goal, log) {
-            (Goal::FirstKernel, Ok(log)) => Self::FirstKernel(log),
+        let sign = match (goal, log) {
+            (Goal::FirstKernel, Ok(log)) => Sign::FirstKernel(log),
             (Goal::FirstKernel, Err(why)) => bail!("--until-first-kernel needs tracing, but {why}"),
-            (Goal::Port(port), _) if listens(*port) => {
+            (Goal::Port(port), _) if !listeners(*port).is_empty() => {
                 bail!(
                     "something listens on port {port} already, so --until-port cannot wait for it"
                 )
             }
-            (Goal::Port(port), _) => Self::Port(*port),
+            (Goal::Port(port), _) => Sign::Port {
+                number: *port,
+                taken: Cell::new(false),
+            },
             (Goal::Line(pattern), _) => {
-                let (seen_at, (open, relays)) = (Arc::default(), mpsc::channel());
+                let progress = Arc::default();
+                let (open, relays) = mpsc::channel();
                 let start = |ours: BorrowedFd| -> io::Result<OwnedFd> {
                     let (reader, writer) = terminal_like(ours).or_else(|_| pipe())?;
                     let to = ours.try_clone_to_owned().ok().filter(|_| !quiet);
-                    let (pattern, seen_at) = (pattern.clone(), Arc::clone(&seen_at));
+                    let pattern = pattern.clone();
+                    let progress = Arc::clone(&progress);
                     let open = open.clone();
                     std::thread::Builder::new().spawn(move || {
-                        relay(reader.into(), to.map(File::from), &pattern, &seen_at);
+                        relay(reader.into(), to.map(File::from), &pattern, &progress);
                         drop(open);
                     })?;
                     Ok(writer)
@@ -67,40 +95,76 @@ impl<'a> Watch<'a> {
                 let failure = "cannot read the command's output";
                 command.stdout(start(io::stdout().as_fd()).context(failure)?);
                 command.stderr(start(io::stderr().as_fd()).context(failure)?);
-                Self::Line { seen_at, relays }
+                Sign::Line { progress, relays }
             }
-        })
+        };
+        let tree = ProcessTree::adopt_orphans();
+        Ok(Self { sign, tree })
     }
 
-    pub(super) fn until(&self) -> Until {
-        match self {
-            Self::FirstKernel(_) => Until::FirstKernel,
-            Self::Port(_) => Until::Port,
-            Self::Line { .. } => Until::Line,
+    /// Ends the command and its children, in the way that the goal's option promises.
+    pub(super) fn stop_command(&self) {
+        match self.sign {
+            Sign::FirstKernel(_) => self.tree.kill(),
+            Sign::Port { .. } | Sign::Line { .. } => self.tree.stop(),
         }
     }
 
-    /// How long to wait between looks. The kernel takes about a millisecond to list its sockets.
+    pub(super) fn until(&self) -> Until {
+        match &self.sign {
+            Sign::FirstKernel(_) => Until::FirstKernel,
+            Sign::Port { .. } => Until::Port,
+            Sign::Line { .. } => Until::Line,
+        }
+    }
+
+    /// How long to wait between looks. The kernel takes about a millisecond to list its sockets, and
+    /// finding a socket's owner takes a look at every process.
     pub(super) fn poll(&self) -> Duration {
-        Duration::from_millis(if matches!(self, Self::Port(_)) { 20 } else { 5 })
+        Duration::from_millis(match &self.sign {
+            Sign::Port { taken, .. } if taken.get() => 100,
+            Sign::Port { .. } => 20,
+            Sign::FirstKernel(_) | Sign::Line { .. } => 5,
+        })
     }
 
     /// When the goal was reached, if it has been.
     pub(super) fn reached(&self) -> Option<Nanos> {
-        match self {
-            Self::FirstKernel(log) => log.kernel_launched().then(now),
-            Self::Port(port) => listens(*port).then(now),
-            Self::Line { seen_at, .. } => seen_at.get().copied(),
+        match &self.sign {
+            Sign::FirstKernel(log) => log.kernel_launched().then(now),
+            Sign::Port { number, taken } => self.listens(*number, taken),
+            Sign::Line { progress, .. } => progress.seen_at.get().copied(),
         }
+    }
+
+    /// The time, if one of the command's own processes listens on `port`.
+    fn listens(&self, port: u16, taken: &Cell<bool>) -> Option<Nanos> {
+        let found = listeners(port);
+        let time = now();
+        if found.iter().any(|listener| listener.belongs_to(&self.tree)) {
+            return Some(time);
+        }
+        // A listener that has closed since may have been the command's.
+        if !found.is_empty() && !taken.get() && listeners(port) == found {
+            taken.set(true);
+            ui::note(&format!(
+                "firstcall: a program outside the command listens on port {port}, which does not end the wait."
+            ));
+        }
+        None
     }
 
     /// Passes on the last output of a command that has ended, and says when the line came.
     pub(super) fn drain(&self) -> Option<Nanos> {
-        let Self::Line { seen_at, relays } = self else {
+        let Sign::Line { progress, relays } = &self.sign else {
             return None;
         };
-        let _ = relays.recv_timeout(DRAIN);
-        seen_at.get().copied()
+        while relays.recv_timeout(DRAIN) == Err(RecvTimeoutError::Timeout) {
+            if progress.writing.load(Ordering::Relaxed) == 0 {
+                break;
+            }
+        }
+        progress.seen_at.get().copied()
     }
 }
 
@@ -125,7 +189,7 @@ fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
 }
 
 /// Copies a stream to its end. An unfinished line can match, because a prompt has no newline.
-fn relay(mut from: File, mut to: Option<File>, pattern: &Regex, seen_at: &OnceLock<Nanos>) {
+fn relay(mut from: File, mut to: Option<File>, pattern: &Regex, progress: &Progress) {
     let (mut buffer, mut pending) = ([0; 8192], Vec::new());
     let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
     let matches = |line: &[u8]| {
@@ -133,29 +197,17 @@ fn relay(mut from: File, mut to: Option<File>, pattern: &Regex, seen_at: &OnceLo
             && pattern.is_match(&console::strip_ansi_codes(&String::from_utf8_lossy(line)))
     };
     while let Ok(length @ 1..) = from.read(&mut buffer) {
-        if seen_at.get().is_none() {
+        if progress.seen_at.get().is_none() {
             let time = now();
             pending.extend(&buffer[..length]);
             if pending.split(is_break).any(matches) {
-                seen_at.get_or_init(|| time);
+                progress.seen_at.get_or_init(|| time);
             }
             let complete = pending.iter().rposition(is_break).map_or(0, |at| at + 1);
             pending.drain(..complete.max(pending.len().saturating_sub(LONGEST_LINE)));
         }
+        progress.writing.fetch_add(1, Ordering::Relaxed);
         to = to.filter(|mut to| to.write_all(&buffer[..length]).is_ok());
+        progress.writing.fetch_sub(1, Ordering::Relaxed);
     }
-}
-
-/// Whether a TCP socket listens on `port`. No connection is made, so the server sees nothing.
-fn listens(port: u16) -> bool {
-    const LISTEN: &str = "0A";
-    let suffix = format!(":{port:04X}");
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(File::open);
-    tables.into_iter().flatten().any(|table| {
-        let mut lines = BufReader::new(table).lines().map_while(Result::ok);
-        lines.any(|line| {
-            let fields: Vec<&str> = line.split_whitespace().take(4).collect();
-            matches!(fields[..], [_, local, _, LISTEN] if local.ends_with(&suffix))
-        })
-    })
 }

@@ -5,9 +5,11 @@ mod goal;
 mod isolated;
 mod library;
 mod log;
+mod port;
 mod sampler;
 mod signals;
 mod tree;
+mod witness;
 
 use std::ffi::{CStr, OsString};
 use std::path::{Path, PathBuf};
@@ -28,19 +30,17 @@ use isolated::Isolated;
 use log::Log;
 use sampler::End;
 use signals::Signals;
-use tree::ProcessTree;
+use witness::Witnesses;
 
-/// Under `LD_AUDIT`, glibc sizes static thread-local storage before it has seen the program's
-/// libraries, so one that needs much of it (jemalloc: 2.6 KiB) would fail to load.
-const SPARE_TLS: &str = "glibc.rtld.optional_static_tls=8192";
-
-const MORE_TLS: &str = "If the loader said \"cannot allocate memory in static TLS block\", tracing \
-    caused that. From glibc 2.32, GLIBC_TUNABLES=glibc.rtld.optional_static_tls=1000000 fixes it.";
+/// Enough thread-local storage for common libraries (jemalloc: 2.6 KiB), so that the tracer need
+/// not start their programs again. See `tracer/tls.h`.
+const SPARE_TLS: &str = "glibc.rtld.optional_static_tls=4096";
 
 const NEVER_LOADED: &str = "the tracer never loaded, as happens with a program that is statically \
     linked, setuid, or built on another C library than glibc";
 
-const CANNOT_WRAP: &str = "the system does not let the tracer wrap libcuda's functions";
+const CANNOT_WRAP: &str = "the system does not let the tracer wrap libcuda's functions, or one of \
+    the command's libraries cannot run beside it";
 
 const BIND_NOW: &str = "LD_BIND_NOW";
 
@@ -77,19 +77,28 @@ impl Launcher {
     }
 
     /// Gives the run, and notes on what the sampler missed. A `quiet` command's output is dropped.
-    pub(super) fn run(&self, mut command: Command, quiet: bool) -> Result<(Run, Vec<String>)> {
+    /// One that has not reached its goal after `patience` is stopped.
+    pub(super) fn run(
+        &self,
+        mut command: Command,
+        quiet: bool,
+        patience: Option<Duration>,
+    ) -> Result<(Run, Vec<String>)> {
         let at_kernel = matches!(self.goal, Some(Goal::FirstKernel));
         let log = self.library.clone().and_then(|library| {
             let log = Log::create(at_kernel).map_err(|error| format!("{error:#}"))?;
             inject(&mut command, &library, &log);
             Ok(Arc::new(log))
         });
+        let mut witnesses = match &self.library {
+            Ok(tracer) => Witnesses::start(tracer, &command),
+            Err(_) => Witnesses::default(),
+        };
         let watch = self
             .goal
             .as_ref()
             .map(|goal| Watch::new(goal, &mut command, &log, quiet));
         let watch = watch.transpose()?;
-        let tree = watch.as_ref().map(|_| ProcessTree::adopt_orphans());
         self.signals.restore_in(&mut command);
 
         let start = now();
@@ -106,17 +115,16 @@ impl Launcher {
         });
         // The sampler heeds only the first end that it is sent.
         let mut first_end = None;
-        let outcome = self.supervise(child, watch.as_ref(), |end| {
+        let deadline = patience.map(|time| Nanos(start.0.saturating_add(Nanos::from(time).0)));
+        let outcome = self.supervise(child, watch.as_ref(), deadline, &mut witnesses, |end| {
             let _ = end_wait.send(*first_end.get_or_insert(end));
         })?;
         // Read before the command is stopped, so that its shutdown is not in the trace.
         let trace = read_trace(&log, start, &outcome);
-        match tree.filter(|_| outcome.ending == Ending::Stopped) {
-            Some(tree) if at_kernel => tree.kill(),
-            Some(tree) => tree.stop(),
-            None => {}
-        }
         if let Some(watch) = &watch {
+            if outcome.ending == Ending::Stopped {
+                watch.stop_command();
+            }
             watch.drain();
         }
 
@@ -143,6 +151,8 @@ impl Launcher {
         &self,
         child: Pid,
         watch: Option<&Watch>,
+        deadline: Option<Nanos>,
+        witnesses: &mut Witnesses,
         mut end_wait: impl FnMut(End),
     ) -> Result<Outcome> {
         let mut interruption = None;
@@ -157,14 +167,20 @@ impl Launcher {
                 };
                 Some((at?, watch.until()))
             });
+            let is_late = interruption.is_none() && deadline.is_some_and(|end| time > end);
             let (ending, end, until) = match (reached, ended) {
                 (Some((at, until)), _) => (Ending::Stopped, at, until),
                 (None, Some(ending)) => (ending, time, Until::Exit),
+                (None, None) if is_late => (Ending::Stopped, time, Until::Interrupt),
                 (None, None) => {
-                    if let Some(signal) = self.signals.relay(child, watch.map(Watch::poll)) {
-                        interruption = Some(signal);
+                    let Some(signal) = self.signals.next(watch.map(Watch::poll)) else {
+                        continue;
+                    };
+                    if signal.asks_to_end() {
+                        interruption = Some(signal.number);
                         end_wait((now(), Until::Interrupt));
                     }
+                    signal.relay(child, witnesses);
                     continue;
                 }
             };
@@ -205,10 +221,9 @@ fn read_trace(
 
 /// What tracing may have done to the run, in sentences.
 pub(super) fn notes(run: &Run) -> Vec<String> {
-    let Ok(trace) = &run.trace else {
+    if run.trace.is_err() {
         return Vec::new();
-    };
-    let unloadable = run.ending == Ending::Exit(127) && trace.driver.is_none();
+    }
     let glibc = old_glibc().map(|version| match must_bind_now() {
         true => format!(
             "Tracing under glibc {version} on Arm needs {BIND_NOW}=1, which was set. With it, a library \
@@ -219,10 +234,7 @@ pub(super) fn notes(run: &Run) -> Vec<String> {
              time outside CUDA may be overstated."
         ),
     });
-    glibc
-        .into_iter()
-        .chain(unloadable.then(|| MORE_TLS.into()))
-        .collect()
+    glibc.into_iter().collect()
 }
 
 fn inject(command: &mut Command, library: &Path, log: &Log) {

@@ -6,20 +6,28 @@ use std::ptr::null;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use libc::{SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int, sigset_t};
+use libc::{SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int, pid_t, sigset_t};
 use rustix::process::{Pid, Resource, Rlimit, Signal};
+
+use super::witness::Witnesses;
 
 const REQUESTS_TO_END: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 /// Job control is left alone: the terminal stops and continues the whole group, us included.
-const OTHERS: [c_int; 8] = [
+const OTHERS: [c_int; 14] = [
     SIGCHLD,
     libc::SIGABRT,
     libc::SIGALRM,
+    libc::SIGIO,
+    libc::SIGPROF,
     libc::SIGPWR,
+    libc::SIGSTKFLT,
     libc::SIGURG,
     libc::SIGUSR1,
     libc::SIGUSR2,
+    libc::SIGVTALRM,
     libc::SIGWINCH,
+    libc::SIGXCPU,
+    libc::SIGXFSZ,
 ];
 
 /// Whether SIGPIPE was ignored when the agent started, which the command must inherit. Rust's
@@ -73,43 +81,85 @@ impl Signals {
         unsafe { command.pre_exec(restore) };
     }
 
-    /// Waits for a signal and forwards it, unless `child` has received it too. Returns the signal
-    /// if it asks the process to end. One that the command was started to ignore, as under `nohup`,
-    /// does not.
-    pub(super) fn relay(&self, child: Pid, timeout: Option<Duration>) -> Option<c_int> {
-        let timeout = timeout.map(|time| libc::timespec {
-            tv_sec: time.as_secs() as _,
-            tv_nsec: time.subsec_nanos().into(),
-        });
-        let timeout = timeout.as_ref().map_or(null(), std::ptr::from_ref);
-        // SAFETY: zero is a value of `siginfo_t`, in which any bits are a valid `si_pid`, and the
-        // pointers are to live values or null.
-        let (signal, code, sender) = unsafe {
-            let mut info: libc::siginfo_t = std::mem::zeroed();
-            let signal = libc::sigtimedwait(&self.taken, &mut info, timeout);
-            (signal, info.si_code, info.si_pid())
-        };
-        if signal < 0 || signal == SIGCHLD {
-            return None;
-        }
-        let child = child.as_raw_nonzero().get();
-        // In a container, a session or group that began outside has the id 0, which `Pid` forbids.
-        // SAFETY: these take and give only numbers.
-        let (leader, same_group) = unsafe {
-            (
-                libc::getsid(0) == libc::getpid(),
-                libc::getpgid(child) == libc::getpgrp(),
-            )
-        };
-        // A terminal signals the whole group, except that a hang-up goes to the session's leader.
-        let from_terminal = code == libc::SI_KERNEL
-            && ([SIGINT, SIGQUIT, libc::SIGWINCH].contains(&signal) || signal == SIGHUP && !leader);
-        if !(from_terminal && same_group) && sender != child {
-            // SAFETY: it takes only numbers, and the child is not yet reaped, so its pid is its own.
-            unsafe { libc::kill(child, signal) };
-        }
-        Some(signal).filter(|signal| REQUESTS_TO_END.contains(signal) && !is_ignored(*signal))
+    /// Waits for a signal that is meant for the command.
+    pub(super) fn next(&self, timeout: Option<Duration>) -> Option<Received> {
+        let signal = take_one(&self.taken, timeout)?;
+        // Our own SIGXFSZ comes in our name, when `ulimit -f` refuses us a file.
+        let is_ours = signal.sender == std::process::id().cast_signed();
+        (signal.number != SIGCHLD && !is_ours).then_some(signal)
     }
+}
+
+pub(super) struct Received {
+    pub(super) number: c_int,
+    /// It is 0 for the kernel, and for a process outside our container.
+    sender: pid_t,
+    from_kernel: bool,
+}
+
+impl Received {
+    /// A signal that the command was started to ignore, as under `nohup`, does not.
+    pub(super) fn asks_to_end(&self) -> bool {
+        REQUESTS_TO_END.contains(&self.number) && !is_ignored(self.number)
+    }
+
+    /// Forwards the signal, unless `child` has received it too.
+    pub(super) fn relay(&self, child: Pid, witnesses: &mut Witnesses) {
+        let child = child.as_raw_nonzero().get();
+        // Without a witness, only the terminal's signals are known to go to the group.
+        let from_terminal =
+            self.from_kernel && [SIGINT, SIGQUIT, libc::SIGWINCH].contains(&self.number);
+        let to_group = witnesses
+            .saw_in_group(self.number, self.sender)
+            .unwrap_or(from_terminal);
+        // `timeout` signals its child and then the group. The kernel would merge the two.
+        if to_group
+            && self.number < libc::SIGRTMIN()
+            && let Some(again) = take_one(&set_of([self.number]), Some(Duration::ZERO))
+        {
+            witnesses.saw_in_group(again.number, again.sender);
+        }
+        // In a container, a group that began outside has the id 0, which `Pid` forbids.
+        // SAFETY: these take and give only numbers.
+        let same_group = unsafe { libc::getpgid(child) == libc::getpgrp() };
+        let has_it =
+            to_group && (same_group || witnesses.saw_outside_group(self.number, self.sender));
+        if !has_it && self.sender != child {
+            // SAFETY: it takes only numbers, and the child is not yet reaped, so its pid is its own.
+            unsafe { libc::kill(child, self.number) };
+        }
+    }
+}
+
+/// Waits for one of `signals`, which are blocked.
+fn take_one(signals: &sigset_t, timeout: Option<Duration>) -> Option<Received> {
+    let timeout = timeout.map(|time| libc::timespec {
+        tv_sec: time.as_secs() as _,
+        tv_nsec: time.subsec_nanos().into(),
+    });
+    let timeout = timeout.as_ref().map_or(null(), std::ptr::from_ref);
+    // SAFETY: zero is a value of `siginfo_t`, in which any bits are a valid `si_pid`, and the
+    // pointers are to live values or null.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        let number = libc::sigtimedwait(signals, &mut info, timeout);
+        (number > 0).then(|| Received {
+            number,
+            sender: info.si_pid(),
+            from_kernel: info.si_code == libc::SI_KERNEL,
+        })
+    }
+}
+
+/// Starts `command` with every signal blocked.
+pub(super) fn block_all_in(command: &mut Command) {
+    let all = set_of(1..=libc::SIGRTMAX());
+    let block = move || {
+        mask(libc::SIG_SETMASK, &all);
+        Ok(())
+    };
+    // SAFETY: the closure only makes a system call, which is allowed between fork and exec.
+    unsafe { command.pre_exec(block) };
 }
 
 /// Ends this process with `signal`, without a core file that could replace the command's.

@@ -1,6 +1,6 @@
-//! Ending all of a command's processes, and no other.
+//! Finding and ending all of a command's processes, and no other.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions};
@@ -23,6 +23,24 @@ impl ProcessTree {
         Self {
             unrelated: children(),
         }
+    }
+
+    /// The command's processes, and all the others that `/proc` shows.
+    pub(super) fn members_and_others(&self) -> (Vec<Process>, Vec<Process>) {
+        let Some(agent) = Process::agent() else {
+            return Default::default();
+        };
+        let is_first = |process: &Process| {
+            let pid = process.as_child_of(&agent);
+            pid.is_some_and(|pid| !self.unrelated.contains(&pid))
+        };
+        let (mut members, mut others): (Vec<_>, Vec<_>) = Process::all().partition(is_first);
+        let mut next = 0;
+        while let Some(parent) = members.get(next).map(|member| member.own[0]) {
+            members.extend(others.extract_if(.., |other| other.parent == parent));
+            next += 1;
+        }
+        (members, others)
     }
 
     /// Asks the command's processes to stop, and kills those that do not. Each is asked once its
@@ -71,38 +89,57 @@ impl ProcessTree {
 
 /// Whether `/proc` numbers processes as we do, and not as a container's host does.
 pub(super) fn proc_is_ours() -> bool {
-    Ids::read(Path::new("/proc/self")).is_some_and(|ids| ids.own.len() == 1)
+    Process::agent().is_some_and(|agent| agent.own.len() == 1)
 }
 
 fn children() -> Vec<Pid> {
-    let Some(ours) = Ids::read(Path::new("/proc/self")) else {
+    let Some(agent) = Process::agent() else {
         return Vec::new();
     };
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| Ids::read(&entry.path()))
-        .filter(|process| Some(&process.parent) == ours.own.first())
-        .filter_map(|child| Pid::from_raw(*child.own.get(ours.own.len() - 1)?))
+    Process::all()
+        .filter_map(|process| process.as_child_of(&agent))
         .collect()
 }
 
 /// A process as `/proc` numbers it. A container may have been given the `/proc` of its host.
-struct Ids {
-    parent: i32,
-    /// Its pid in each namespace, from the namespace of `/proc` to the innermost.
-    own: Vec<i32>,
+pub(super) struct Process {
+    pub(super) folder: PathBuf,
+    /// The user who owns what it creates.
+    pub(super) user: u32,
+    parent: u32,
+    /// Its pid in each namespace, from the namespace of `/proc` to the innermost. It is never empty.
+    own: Vec<u32>,
 }
 
-impl Ids {
+impl Process {
+    fn agent() -> Option<Self> {
+        Self::read(Path::new("/proc/self"))
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::read(&entry.path()))
+    }
+
+    /// Its pid as `parent` knows it, if it is that one's child.
+    fn as_child_of(&self, parent: &Self) -> Option<Pid> {
+        if self.parent != parent.own[0] {
+            return None;
+        }
+        Pid::from_raw(self.own.get(parent.own.len() - 1)?.cast_signed())
+    }
+
     fn read(folder: &Path) -> Option<Self> {
         let status = std::fs::read(folder.join("status")).ok()?;
         // The name can hold any bytes, but a line break in it is escaped.
         let status = String::from_utf8_lossy(&status);
-        let field = |name: &str| -> Option<Vec<i32>> {
+        let field = |name: &str| -> Option<Vec<u32>> {
             let line = status.lines().find_map(|line| line.strip_prefix(name))?;
             line.split_whitespace().map(|id| id.parse().ok()).collect()
         };
         Some(Self {
+            folder: folder.to_owned(),
+            user: *field("Uid:")?.last()?,
             parent: *field("PPid:")?.first()?,
             // `NSpid` exists from Linux 4.1.
             own: field("NSpid:").or_else(|| field("Pid:"))?,

@@ -1,20 +1,30 @@
+//! `--markdown`, which is made to be pasted in public. It is written from the report alone, so it
+//! can name only what is on the report's fixed lists.
+
 use std::fmt::Write;
 
-use firstcall_report::diagnosis::{Finding, Status};
+use firstcall_report::Report;
+use firstcall_report::diagnosis::{Finding, Status, diagnose};
 use firstcall_report::share::markdown as literal;
 use firstcall_report::trace::{Timeline, Wait};
 
-use super::{Explanation, command_line, table};
+use super::{Explanation, table};
 use crate::ui::account::{ROWS, STALLS};
 
 pub(super) const TITLE: &str = "### CUDA start-up, from firstcall";
 
-pub(in crate::explain) fn markdown(explanation: &Explanation) -> String {
-    // An indented block, which nothing in the command can close.
+pub(in crate::explain) fn markdown(report: &Report) -> String {
+    let run = report.run.as_ref().expect("explain's report has its run");
+    let explanation = Explanation::new(
+        Vec::new(),
+        run,
+        diagnose(report),
+        &report.experiments,
+        Vec::new(),
+    );
     let mut out = format!(
-        "{TITLE} {}\n\n    {}\n\n**{}** {}\n",
+        "{TITLE} {}\n\n**{}** {}\n",
         env!("CARGO_PKG_VERSION"),
-        command_line(&explanation.command),
         literal(&explanation.diagnosis.sentence),
         literal(&explanation.ended()),
     );

@@ -61,8 +61,17 @@ impl<'a> Explanation<'a> {
     ) -> Self {
         let processes: Vec<_> = run.processes().iter().map(Timeline::of).collect();
         let limits = limits(run, &processes, &diagnosis);
+        let missed = run
+            .missed_goal
+            .map(|goal| format!("The command never {}.", goal.event()));
         Self {
-            notes: [super::platform::notes(run), limits, notes].concat(),
+            notes: [
+                super::platform::notes(run),
+                limits,
+                Vec::from_iter(missed),
+                notes,
+            ]
+            .concat(),
             command,
             run,
             diagnosis,
@@ -84,6 +93,7 @@ impl<'a> Explanation<'a> {
             Ending::Stopped => match self.run.wait.until {
                 Until::Line => "printed the line, and was stopped".to_owned(),
                 Until::Port => "listened on the port, and was stopped".to_owned(),
+                Until::Interrupt => "was far over its budget, and was stopped".to_owned(),
                 _ => "was stopped at its first kernel".to_owned(),
             },
         };

@@ -1,7 +1,9 @@
 //! The Trace Event Format, which Perfetto and chrome://tracing open. Its times are microseconds.
+//!
+//! A trace is often passed on, so it holds no argument and no folder.
 
 use firstcall_report::Nanos;
-use firstcall_report::trace::Run;
+use firstcall_report::trace::{Call, Run};
 use serde::Serialize;
 
 use crate::output_file::{Content, starts_with};
@@ -63,11 +65,28 @@ pub(in crate::explain) fn perfetto(run: &Run) -> String {
                 [process.pid, call.thread],
                 [call.start_ns, call.duration_ns],
             );
-            events.push(span(&call.function, place, times, &json(call)));
+            events.push(span(
+                &call.function,
+                place,
+                times,
+                &json(&without_folder(call)),
+            ));
         }
     }
     let file = events.join(",\n") + "\n]}";
     crate::ui::safe_json(file.as_bytes())
+}
+
+/// The subject of a load may be a path.
+fn without_folder(call: &Call) -> Call {
+    let name = call
+        .subject
+        .as_ref()
+        .and_then(|path| path.rsplit('/').next());
+    Call {
+        subject: name.map(str::to_owned),
+        ..call.clone()
+    }
 }
 
 /// The start of the file, with its first event.

@@ -16,11 +16,10 @@ pub(super) struct Row {
 }
 
 pub(super) fn title(timeline: &Timeline) -> String {
-    format!(
-        "Process {}, {}",
-        timeline.pid,
-        text::printable(timeline.program)
-    )
+    match timeline.program {
+        "" => format!("Process {}", timeline.pid),
+        program => format!("Process {}, {}", timeline.pid, text::printable(program)),
+    }
 }
 
 pub(super) fn rows(timeline: &Timeline) -> Vec<Row> {

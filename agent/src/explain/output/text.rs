@@ -1,19 +1,20 @@
 use std::fmt::Write;
+use std::path::Path;
 
 use console::style;
 use firstcall_report::text::excerpt;
 use firstcall_report::trace::Timeline;
 
-use super::{Explanation, command_line, table};
+use super::{Explanation, table};
 use crate::ui::{self, paragraph};
 
 pub(super) const TITLE: &str = "firstcall explain:";
 
 pub(in crate::explain) fn text(explanation: &Explanation) -> String {
-    let title = format!(
-        "{TITLE} {}",
-        excerpt(&command_line(&explanation.command), 72)
-    );
+    // People paste this too, and an argument may be a secret.
+    let program = explanation.command.first().map(Path::new);
+    let program = program.and_then(Path::file_name).unwrap_or_default();
+    let title = format!("{TITLE} {}", excerpt(&program.to_string_lossy(), 72));
     let mut out = format!("\n{}\n", style(title).dim());
     out += &ui::findings::verdict(&explanation.diagnosis);
     out += &paragraph(&explanation.ended(), 0);
