@@ -123,6 +123,9 @@ impl Target {
         let mut path = std::path::absolute(path)?;
         // Links are followed one by one, because the last may dangle, or name a descriptor.
         for _ in 0..MOST_LINKS {
+            if let Some(stream) = open_stream(&path)? {
+                return Ok(Self::Stream(Rc::new(stream)));
+            }
             let names_folder = path.to_string_lossy().ends_with(std::path::is_separator);
             let (false, Some(folder), Some(name)) = (
                 names_folder || path.is_dir(),
@@ -131,9 +134,6 @@ impl Target {
             ) else {
                 bail!("it is a folder");
             };
-            if let Some(stream) = open_stream(&path)? {
-                return Ok(Self::Stream(Rc::new(stream)));
-            }
             ensure!(
                 folder.is_dir(),
                 "it is in {}, which is not a folder",

@@ -95,6 +95,19 @@ fn an_earlier_output_is_replaced_through_its_link_and_keeps_its_permissions() {
 }
 
 #[test]
+fn a_read_only_file_is_refused_and_a_read_only_folder_is_no_obstacle() {
+    // Without its capabilities, root obeys permissions too.
+    let script = r#"
+        mkdir shut; touch shut/file locked; chmod a-w shut locked
+        for file in shut/file shut/new locked; do
+            setpriv --bounding-set -all $0 explain -o $file true; echo $?
+        done
+        chmod u+w shut; grep -c 'firstcall explain' shut/file"#;
+    let ran = Machine::new().unshared(&[], script);
+    assert_eq!(ran.says("Permission denied").stdout, "0\n1\n1\n1\n");
+}
+
+#[test]
 fn a_file_that_the_command_has_filled_is_kept() {
     let machine = Machine::new();
     let ran = machine.agent(&["explain", "-o", "out", "sh", "-c", "echo result >out"]);
