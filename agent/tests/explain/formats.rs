@@ -126,7 +126,7 @@ fn a_finding_keeps_the_json_fields_of_format_1() {
     fields.sort_unstable();
     assert_eq!(
         fields.join(" "),
-        "at_stake cause cause_unknown evidence lines optional price status"
+        "at_stake cause cause_unknown evidence guide lines optional price status"
     );
     assert_eq!(finding["at_stake"], "everything");
 }

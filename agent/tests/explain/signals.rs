@@ -82,7 +82,7 @@ for word in '', 'counter', 'firstcall':
 #[test]
 fn a_shell_on_a_terminal_can_interrupt_suspend_and_resume_the_command() {
     let script = r#"
-import os, pty, signal, sys
+import os, pty, signal, subprocess, sys
 signal.alarm(120)
 shell, terminal = pty.fork()
 if not shell: os.execvp('bash', ['bash', '--norc', '--noediting', '-i'])
@@ -95,7 +95,10 @@ def answer(keys, words):
 answer(f"'{sys.argv[1]}' explain ./counter\n", 'ready')
 answer('one\n', 'read one')
 answer('\x03', 'signal 2')
+job = os.tcgetpgrp(terminal)
 answer('\x1a', 'Stopped')
+# Until the counter has stopped too, it could read what is meant for the shell.
+while subprocess.call(f'pgrep -g {job} -r T -x counter'.split()): pass
 answer('fg\n', './counter')
 answer('two\n', 'read two')
 answer('\x04', 'ended with status 0')
