@@ -3,14 +3,14 @@
 //! With the path of an agent, it times that on 1,000 reports, beside merely reading them. Without
 //! one, it counts false alarms and detections on simulated racks.
 
-#[path = "../report/tests/report/rack.rs"]
+#[path = "../tests/agent/rack.rs"]
 mod rack;
 
 use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
-use firstcall_report::fleet::{self, Node, Verdict};
+use firstcall::compare::fleet::{self, Node, Verdict};
 use firstcall_report::{Report, SecretKey, SignedReport, stats};
 
 fn main() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use firstcall_report::diagnosis::experiments::Effect;
+use firstcall_diagnosis::experiments::Effect;
 use firstcall_report::trace::frameworks::FRAMEWORKS;
 use firstcall_report::{Arm, Change, Experiment, Failure, Nanos, settings};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use etcetera::BaseStrategy;
-use firstcall_report::diagnosis::Peers;
+use firstcall_diagnosis::Peers;
 use firstcall_report::{ReportId, SecretKey, SignedReport};
 use tempfile::NamedTempFile;
 

@@ -1,10 +1,11 @@
 //! The firstcall agent. The binary only calls [`run`]. [`command`] is for generating man pages and
-//! shell completions. Neither is a stable interface.
+//! shell completions, and [`compare`] is for tests and benchmarks. None is a stable interface.
 
 mod child;
 mod cli;
 mod client;
 mod commands;
+pub mod compare;
 mod doctor;
 mod environment;
 mod experiment;

@@ -1,14 +1,18 @@
 //! Payloads, and all that is derived from one that is accepted.
 #![no_main]
 
+#[allow(dead_code)]
+#[path = "../../agent/src/compare/mod.rs"]
+mod compare;
 #[allow(dead_code, unused_imports)]
 #[path = "../../server/src/domain/grouping/mod.rs"]
 mod grouping;
 
-use firstcall_report::diagnosis::diagnose;
-use firstcall_report::share::{Markup, snippet};
+use firstcall_diagnosis::diagnose;
+use firstcall_diagnosis::snippet::{Markup, snippet};
 use firstcall_report::text::is_control;
-use firstcall_report::{Report, compare};
+
+use firstcall_report::Report;
 
 libfuzzer_sys::fuzz_target!(|payload: &[u8]| {
     match Report::from_json(payload) {

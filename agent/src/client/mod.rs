@@ -7,7 +7,7 @@ mod transport;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail};
-use firstcall_report::diagnosis::Peers;
+use firstcall_diagnosis::Peers;
 use firstcall_report::text::excerpt;
 use firstcall_report::{Deletion, ReportId, SignedReport};
 use serde::{Deserialize, Serialize};

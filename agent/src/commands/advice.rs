@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use firstcall_report::{Family, Host};
 
 use crate::cli::Advice;
 use crate::client::{Client, Server};
@@ -29,7 +28,10 @@ pub(super) fn run(args: &Advice) -> Result<()> {
     }
     let no_driver = "no driver is installed here, so give a version: firstcall advice 580.178.04";
     let version = version.ok_or_else(|| UsageError(no_driver.into()))?;
-    let platform = args.platform.as_deref().unwrap_or(platform(&machine.host));
+    let platform = args
+        .platform
+        .as_deref()
+        .unwrap_or(machine.host.platform().key());
 
     let answer = client.advice(&version, card.as_deref(), platform)?;
     if args.json {
@@ -47,16 +49,4 @@ pub(super) fn run(args: &Advice) -> Result<()> {
         out += &format!("The evidence: {link}\n");
     }
     ui::print(&out)
-}
-
-/// The server's key for this machine's platform.
-fn platform(host: &Host) -> &'static str {
-    match host.wsl {
-        _ if host.os.family == Family::Windows => "windows",
-        Some(1) => "wsl1",
-        Some(_) => "wsl2",
-        None if host.gvisor == Some(true) => "gvisor",
-        None if host.jetson.is_some() => "jetson",
-        None => "linux",
-    }
 }

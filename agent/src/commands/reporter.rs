@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
+use firstcall_diagnosis::{Diagnosis, Evidence, Local, diagnose};
 use firstcall_report::catalogue::FIRST_CALL;
-use firstcall_report::diagnosis::{Diagnosis, Evidence, Local, diagnose};
 use firstcall_report::{DeleteToken, Profile, Report, SecretKey, SignedReport, validity};
 
 use super::upload;
@@ -193,7 +193,7 @@ fn print(signed: &SignedReport, json: bool, diagnosis: &Diagnosis) -> Result<boo
         || validity::why_not_counted(report).is_some();
     if wanted {
         console::set_colors_enabled(console::colors_enabled_stderr());
-        ui::print_stderr(&ui::findings::of(report, diagnosis))?;
+        ui::print_stderr(&ui::findings::of(diagnosis))?;
     }
     Ok(wanted)
 }

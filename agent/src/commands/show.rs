@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
+use firstcall_diagnosis::snippet::{self, Markup};
+use firstcall_diagnosis::{Evidence, diagnose};
 use firstcall_report::describe;
-use firstcall_report::diagnosis::{Evidence, diagnose};
-use firstcall_report::share::{self, Markup};
 
 use crate::cli::{Format, Show};
 use crate::home::Home;
@@ -29,7 +29,7 @@ pub(super) fn show(args: &Show) -> Result<()> {
     let known = || Home::find().uploaded_to(signed.id());
     let server = args.server.as_ref().map(ToString::to_string).or_else(known);
     let permalink = server.map(|server| format!("{server}/r/{}", signed.id()));
-    ui::print(&share::snippet(
+    ui::print(&snippet::snippet(
         signed.report(),
         &diagnosis,
         permalink.as_deref(),

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
-use firstcall_report::diagnosis::{Diagnosis, Evidence, Finding, Peers, diagnose};
+use firstcall_diagnosis::{Diagnosis, Evidence, Finding, Peers, diagnose};
 use firstcall_report::{DeleteToken, Report, SecretKey, SignedReport, describe};
 
 use crate::cli::UploadArgs;

@@ -4,8 +4,8 @@
 mod sampler;
 
 use anyhow::Result;
+use firstcall_diagnosis::{Evidence, PlannedExperiment, experiments, plan};
 use firstcall_report::catalogue::{BLAS_CREATE, FIRST_CALL, Metric};
-use firstcall_report::diagnosis::{Evidence, PlannedExperiment, experiments, plan};
 use firstcall_report::{Change, GpuState, Profile, Report};
 
 use crate::cli::ProbeArgs;

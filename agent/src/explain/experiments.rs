@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use firstcall_report::diagnosis::experiments::describe_change;
-use firstcall_report::diagnosis::{Evidence, jit_time, plan, start_failure};
+use firstcall_diagnosis::experiments::describe_change;
+use firstcall_diagnosis::{Evidence, jit_time, plan, start_failure};
 use firstcall_report::trace::{Ending, JitExperiment, Run, Span};
 use firstcall_report::{Change, Conditions, Experiment, Failure, settings};
 

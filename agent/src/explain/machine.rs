@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use firstcall_report::diagnosis::{Evidence, Local, NORMAL_FIRST_CALL, Verdict, diagnose};
+use firstcall_diagnosis::{Evidence, Local, NORMAL_FIRST_CALL, Verdict, diagnose};
 use firstcall_report::trace::{Library, Run, Step, Timeline};
 use firstcall_report::{Profile, Report, settings};
 

@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use firstcall_report::diagnosis::diagnose;
+use firstcall_diagnosis::diagnose;
 
 pub(crate) use args::Explain;
 #[cfg(unix)]

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use firstcall_diagnosis::Local;
 use firstcall_report::Report;
-use firstcall_report::diagnosis::Local;
 
 use crate::facts::{Machine, libcuda};
 use crate::ui;

@@ -9,8 +9,8 @@ pub(crate) mod local;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use firstcall_diagnosis::Local;
 use firstcall_report::catalogue::FIRST_CALL;
-use firstcall_report::diagnosis::Local;
 use firstcall_report::{Conditions, GpuState, NvmlState, Outcome, Profile, Report, text};
 
 use crate::child::cuda::NO_LIBRARY;

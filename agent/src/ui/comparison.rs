@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
+use crate::compare::{Comparison, Conclusion};
 use console::style;
-use firstcall_report::compare::{Comparison, Conclusion};
-use firstcall_report::diagnosis::{Evidence, diagnose};
+use firstcall_diagnosis::{Evidence, diagnose};
 use firstcall_report::{Report, describe, text};
 
 use super::paragraph;

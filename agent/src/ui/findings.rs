@@ -3,16 +3,14 @@
 use std::fmt::Write;
 
 use console::style;
-use firstcall_report::Report;
-use firstcall_report::diagnosis::{
-    Diagnosis, Finding, Line, Status, Verdict, experiments::summary,
-};
+
+use firstcall_diagnosis::{Diagnosis, Finding, Line, Status, Verdict};
 
 use super::paragraph;
 
 /// The experiments that no finding quotes, and then the diagnosis.
-pub(crate) fn of(report: &Report, diagnosis: &Diagnosis) -> String {
-    experiments(report, &diagnosis.findings) + &render(diagnosis)
+pub(crate) fn of(diagnosis: &Diagnosis) -> String {
+    experiments(&diagnosis.other_experiments) + &render(diagnosis)
 }
 
 pub(crate) fn verdict(diagnosis: &Diagnosis) -> String {
@@ -79,15 +77,8 @@ fn lines(lines: &[Line], indent: usize) -> String {
         .collect()
 }
 
-/// Whether a finding already says what an experiment showed.
-pub(crate) fn is_quoted(summary: &str, findings: &[Finding]) -> bool {
-    findings.iter().any(|f| f.evidence.contains(summary))
-}
-
-fn experiments(report: &Report, findings: &[Finding]) -> String {
-    let summaries = report.experiments.iter().map(summary);
-    let others = summaries.filter(|summary| !is_quoted(summary, findings));
-    let lines: String = others.map(|summary| paragraph(&summary, 2)).collect();
+fn experiments(others: &[String]) -> String {
+    let lines: String = others.iter().map(|summary| paragraph(summary, 2)).collect();
     if lines.is_empty() {
         return lines;
     }

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
+use crate::compare::fleet::{Fleet, Group, Row, Variant, Verdict};
 use console::{Alignment, measure_text_width, pad_str, style};
-use firstcall_report::fleet::{Fleet, Group, Row, Variant, Verdict};
 use firstcall_report::text;
 
 use super::paragraph;

@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::compare::fleet::Fleet;
 use anyhow::Result;
-use firstcall_report::fleet::Fleet;
 
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 

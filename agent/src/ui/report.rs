@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use console::style;
+use firstcall_diagnosis::Diagnosis;
 use firstcall_report::catalogue::{self, FIRST_CALL, Metric, SECOND_LAUNCH, Section};
-use firstcall_report::diagnosis::Diagnosis;
 use firstcall_report::stats::{self, Summary};
 use firstcall_report::{Measurement, Nanos, Outcome, Report, describe, text};
 
@@ -48,7 +48,7 @@ pub(crate) fn render(report: &Report, diagnosis: &Diagnosis) -> String {
             style("Metrics or revisions new to this version").bold()
         );
     }
-    out + &super::findings::of(report, diagnosis)
+    out + &super::findings::of(diagnosis)
 }
 
 fn headline(report: &Report) -> String {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use firstcall_report::diagnosis::Local;
+use firstcall_diagnosis::Local;
 use firstcall_report::text;
 use os_display::Quotable;
 

@@ -1,9 +1,9 @@
 //! The five threads on NVIDIA's developer forum that firstcall began with. The fake driver plays
 //! each, scaled down where it was long.
 
+use firstcall_diagnosis::{Verdict, diagnose};
 use firstcall_fake_driver::Action;
 use firstcall_report::catalogue::*;
-use firstcall_report::diagnosis::{Verdict, diagnose};
 use firstcall_report::{Outcome, stats};
 
 use crate::support::Machine;

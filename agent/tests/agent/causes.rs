@@ -1,9 +1,9 @@
 //! From a machine's files, variables and driver through to the printed finding, with a near miss for
 //! each. The report crate's tests have an example of every cause.
 
+use firstcall_diagnosis::{Impact, Verdict, diagnose};
 use firstcall_fake_driver::{Action, Gpu, When};
 use firstcall_report::catalogue::BLAS_CREATE;
-use firstcall_report::diagnosis::{Impact, Verdict, diagnose};
 
 use crate::support::Machine;
 use crate::{MS, found};
@@ -334,7 +334,7 @@ fn a_cublas_that_has_dropped_the_card_is_passed_over() {
 
 #[test]
 fn the_lines_that_start_the_agent_run() {
-    use firstcall_report::diagnosis::Look;
+    use firstcall_diagnosis::Look;
     for look in [
         Look::Measure,
         Look::MeasureFull,

@@ -3,9 +3,9 @@
 
 use std::process::Stdio;
 
+use firstcall_diagnosis::{Status, Verdict, diagnose};
 use firstcall_fake_driver::{Action, Gpu, When};
 use firstcall_report::catalogue::INIT;
-use firstcall_report::diagnosis::{Status, Verdict, diagnose};
 use firstcall_report::{Change, Profile, Report, stats};
 
 use crate::support::{Machine, RunResult, wait_until};

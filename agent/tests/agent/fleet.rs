@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::rack::{generate, slow_down};
 use crate::support::Machine;
 
-const RECORDED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/report/recorded");
+const RECORDED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../report/recorded");
 
 fn signed(report: &Report) -> String {
     let signed = SignedReport::sign(report, &SecretKey::from_seed([7; 32]));

@@ -166,7 +166,7 @@ fn an_independent_jose_library_checks_our_signature() {
 #[test]
 fn a_report_that_only_an_earlier_release_accepted_still_opens() {
     let machine = Machine::new();
-    let minimal = include_str!("../../report/tests/minimal.json");
+    let minimal = include_str!("../../../report/tests/minimal.json");
     let payload = machine.path("payload.json");
     fs::write(&payload, minimal.replacen('{', r#"{"run": 1,"#, 1)).unwrap();
     let signed = jose(&["sign".as_ref(), payload.as_ref()]);

@@ -5,6 +5,7 @@ mod advice;
 mod broken;
 mod cases;
 mod causes;
+mod comparing;
 mod doctor;
 mod fleet;
 mod harm;
@@ -13,15 +14,19 @@ mod load;
 mod measuring;
 mod network;
 mod one_verdict;
+mod outliers;
 mod privacy;
+mod properties;
 mod public_reports;
-#[path = "../../report/tests/report/rack.rs"]
+#[path = "../../../report/tests/report/samples.rs"]
+mod samples;
+
 mod rack;
 mod server;
 #[path = "../support/mod.rs"]
 mod support;
 
-use firstcall_report::diagnosis::{self, Finding, Status};
+use firstcall_diagnosis::{Finding, Status};
 use firstcall_report::{Nanos, Report};
 
 const MS: u64 = 1_000;
@@ -33,15 +38,15 @@ fn ms(millis: u64) -> Option<Nanos> {
 /// The finding for a cause, unless it is absent or ruled out.
 fn found(report: &Report, cause: &str) -> Option<Finding> {
     assert!(
-        diagnosis::causes::find(cause).is_some(),
+        firstcall_diagnosis::causes::find(cause).is_some(),
         "no cause is called {cause}"
     );
-    let mut all = diagnosis::diagnose(report).findings.into_iter();
+    let mut all = firstcall_diagnosis::diagnose(report).findings.into_iter();
     all.find(|finding| finding.cause.id == cause && finding.status != Status::RuledOut)
 }
 
 fn faults(report: &Report) -> Vec<&'static str> {
-    let all = diagnosis::diagnose(report).findings.into_iter();
+    let all = firstcall_diagnosis::diagnose(report).findings.into_iter();
     all.filter(Finding::is_fault)
         .map(|finding| finding.cause.id)
         .collect()

@@ -6,8 +6,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
+use firstcall_diagnosis::causes;
 use firstcall_fake_driver::Script;
-use firstcall_report::diagnosis::causes;
 use regex::RegexBuilder;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

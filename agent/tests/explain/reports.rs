@@ -1,7 +1,7 @@
 //! `--report`: what it holds, what it leaves out, and comparing two.
 
+use firstcall_diagnosis::diagnose;
 use firstcall_fake_driver::Action;
-use firstcall_report::diagnosis::diagnose;
 
 use super::python::{PYTHON, explain_script, machine_with};
 use super::*;

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use firstcall_report::diagnosis::BetterDriver;
+use firstcall_diagnosis::BetterDriver;
 use serde::Serialize;
 
 use super::grouping::DriverVersion;

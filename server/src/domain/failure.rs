@@ -1,6 +1,6 @@
 //! Why CUDA did not start in a run.
 
-use firstcall_report::diagnosis::{Evidence, Impact, Status, causes, diagnose};
+use firstcall_diagnosis::{Class, Evidence, Impact, Status, diagnose};
 use firstcall_report::{Report, catalogue, cuda_error};
 
 /// Every part comes from a fixed list, so that a contributor cannot invent kinds of failure.
@@ -21,15 +21,15 @@ impl Failure {
         let failure = series.filter(|_| report.is_broken())?.failure.as_ref();
         let findings = diagnose(Evidence::from(report)).findings;
         let fatal = findings.iter().find(|one| one.impact == Impact::Fatal);
-        let named = fatal.filter(|finding| !finding.cause.is_symptom);
+        let named = fatal.filter(|finding| !finding.cause.is_symptom());
         let is_code = |code: &i32| (1..=cuda_error::UNKNOWN).contains(code);
         Some(Self {
             cuda_error: failure.and_then(|one| one.cuda_error).filter(is_code),
             nvml_error: report.system.nvml_error.filter(is_code),
             cause: named.map(|finding| finding.cause.id.to_owned()),
-            // The failure with HMM is a bug of some releases.
+
             machine_fault: named
-                .is_some_and(|one| one.status == Status::Proven && *one.cause != causes::HMM),
+                .is_some_and(|one| one.status == Status::Proven && one.cause.class == Class::Local),
         })
     }
 }

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use firstcall_report::diagnosis::{Cause, causes};
-use firstcall_report::known_errors::{Code, KnownError};
+use firstcall_diagnosis::errors::{Code, KnownError};
+use firstcall_diagnosis::{Cause, causes};
 
 use super::{Dimension, Failure, Filter, Group, Name, Names, Selection, Series, VoteTable};
 

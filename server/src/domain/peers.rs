@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firstcall_report::diagnosis::{self, Place, Rank, Typical};
+use firstcall_diagnosis::{Place, Rank, Typical};
 use firstcall_report::text::{capitalised, count};
 use firstcall_report::{Nanos, PublicKey, Report};
 
@@ -161,7 +161,7 @@ impl Comparison {
 
 /// What the report's slow metrics take on machines with its card, platform and driver.
 pub(crate) fn on_same_driver(votes: &VoteTable, run: &Run, report: &Report) -> Vec<Typical> {
-    let slow = diagnosis::slow_metrics(report).into_iter();
+    let slow = firstcall_diagnosis::slow_metrics(report).into_iter();
     let slow: Vec<_> = slow.map(Series::default_of).collect();
     let Some(alike) = run
         .setup

@@ -1,7 +1,7 @@
 //! What a text in the search box asks for.
 
-use firstcall_report::diagnosis::{Cause, causes};
-use firstcall_report::known_errors::{self, KnownError};
+use firstcall_diagnosis::errors::{self, KnownError};
+use firstcall_diagnosis::{Cause, causes};
 
 use super::Dimension::{self, Branch, Card, Driver, Os};
 use super::grouping::{DriverVersion, Mentions, Query};
@@ -52,7 +52,7 @@ struct Matches<'a> {
 }
 
 pub(crate) fn search<'a>(text: &str, names: &'a Names) -> Results<'a> {
-    let errors = known_errors::recognise(text).into_iter().take(MOST_MATCHES);
+    let errors = errors::recognise(text).into_iter().take(MOST_MATCHES);
     let mut answers: Vec<_> = errors.map(Answer::Error).collect();
     let is_a_number = text.trim().parse::<u32>().is_ok();
     // An error's message may name a card or a driver too, but the error is the question.

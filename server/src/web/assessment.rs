@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use firstcall_report::diagnosis::{self, Diagnosis, Evidence, diagnose};
+use firstcall_diagnosis::{Diagnosis, Evidence, diagnose};
 use firstcall_report::validity;
 
 use super::context::RequestContext;
@@ -23,7 +23,7 @@ pub(super) struct Assessment {
     pub(super) comparison: Option<Comparison>,
     knowledge: Option<Arc<DriverKnowledge>>,
     /// What the diagnosis was told of other reports.
-    pub(super) evidence: diagnosis::Peers,
+    pub(super) evidence: firstcall_diagnosis::Peers,
     pub(super) diagnosis: Diagnosis,
 }
 
@@ -52,7 +52,7 @@ impl Assessment {
             better_driver = faster.first().map(FasterRelease::evidence);
         }
         let comparison = peers.as_ref().and_then(|peers| peers.compare(run));
-        let evidence = diagnosis::Peers {
+        let evidence = firstcall_diagnosis::Peers {
             rank: comparison.as_ref().and_then(Comparison::rank),
             better_driver,
             same_driver,

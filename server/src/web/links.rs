@@ -1,7 +1,7 @@
 //! The paths of pages.
 
-use firstcall_report::diagnosis::Cause;
-use firstcall_report::known_errors::KnownError;
+use firstcall_diagnosis::Cause;
+use firstcall_diagnosis::errors::KnownError;
 
 use crate::domain::Dimension;
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 server = sys.argv[1]
-recorded = Path(__file__).parents[3] / "agent/report/recorded"
+recorded = Path(__file__).parents[3] / "report/recorded"
 fresh, *known = [path.read_bytes() for path in sorted(recorded.glob("*.json"))]
 ids = [json.load(urlopen(f"{server}/api/v1/reports", file))["id"] for file in known]
 document = json.load(urlopen(f"{server}/api/v1/openapi.json"))

@@ -23,7 +23,7 @@ test("a secret key never leaves the browser, however it was saved", async () => 
   assert.deepEqual(sent, []);
 
   await page.getByLabel("Or its content").fill("");
-  await page.getByLabel("The signed file").setInputFiles("../../../agent/report/recorded/h100-quick.json");
+  await page.getByLabel("The signed file").setInputFiles("../../../report/recorded/h100-quick.json");
   await page.getByRole("button", { name: "Publish the report" }).click();
   await page.waitForURL(/\/r\/\w+$/);
 });

@@ -1,7 +1,7 @@
 //! Findings on the permalink and in the API, the causes' pages, and a report's standing.
 
+use firstcall_diagnosis::causes;
 use firstcall_report::SignedReport;
-use firstcall_report::diagnosis::{self, causes};
 use serde_json::{Value, json};
 
 use crate::cases;
@@ -81,7 +81,7 @@ fn a_real_doctors_run_shows_every_experiment_and_the_lines_to_paste() {
     let page = server.page(&format!("/r/{}", signed.id()));
     assert!(!signed.report().experiments.is_empty());
     for tried in &signed.report().experiments {
-        assert_says(&page, &diagnosis::experiments::summary(tried));
+        assert_says(&page, &firstcall_diagnosis::experiments::summary(tried));
     }
     assert_says(&page, "Lines to paste firstcall hold &");
     assert!(!page.contains("export CUDA_DEVICE_MAX_CONNECTIONS"));

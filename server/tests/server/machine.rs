@@ -177,7 +177,7 @@ impl Machine {
 /// A report that the agent made on a real GPU.
 pub(crate) fn recorded(name: &str) -> Vec<u8> {
     std::fs::read(format!(
-        "{}/../agent/report/recorded/{name}.json",
+        "{}/../report/recorded/{name}.json",
         env!("CARGO_MANIFEST_DIR")
     ))
     .unwrap()

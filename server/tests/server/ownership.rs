@@ -301,7 +301,7 @@ fn the_form_takes_a_report_however_it_was_saved_and_names_what_is_wrong() {
 #[test]
 fn the_privacy_page_lists_every_field_of_the_format() {
     let page = Server::start().page("/privacy");
-    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../agent/report/src/payload");
+    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../report/src/payload");
     let sources = fs::read_dir(sources)
         .unwrap()
         .map(|file| fs::read_to_string(file.unwrap().path()).unwrap());

@@ -1,8 +1,8 @@
 //! Link previews, badges and snippets, and that users' text stays text in all of them.
 
+use firstcall_diagnosis::diagnose;
+use firstcall_diagnosis::snippet::{Markup, snippet};
 use firstcall_report::SignedReport;
-use firstcall_report::diagnosis::diagnose;
-use firstcall_report::share::{Markup, snippet};
 
 use crate::harness::Server;
 use crate::machine::{Machine, recorded};

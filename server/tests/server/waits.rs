@@ -1,7 +1,7 @@
 //! The permalink of a report from `firstcall explain`.
 
+use firstcall_diagnosis::diagnose;
 use firstcall_report::SignedReport;
-use firstcall_report::diagnosis::diagnose;
 
 use crate::harness::{Server, assert_says};
 use crate::machine::recorded;

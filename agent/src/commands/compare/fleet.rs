@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
+use crate::compare::fleet::{self, Fleet};
 use anyhow::{Result, bail, ensure};
-use firstcall_report::fleet::{self, Fleet};
 use firstcall_report::text;
 use serde::Serialize;
 

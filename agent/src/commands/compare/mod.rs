@@ -7,8 +7,8 @@ mod nodes;
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::compare::{self, Conclusion};
 use anyhow::{Result, bail};
-use firstcall_report::compare::{self, Conclusion};
 use firstcall_report::trace::{Run, WaitComparison};
 
 use crate::cli::Compare;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::SystemTime;
 
-use firstcall_report::fleet::Node;
+use crate::compare::fleet::Node;
 use firstcall_report::{Error, ReportId, SignedReport, Timestamp};
 use same_file::Handle;
 

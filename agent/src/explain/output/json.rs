@@ -5,9 +5,9 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
+use firstcall_diagnosis::Finding;
+use firstcall_diagnosis::experiments::summary;
 use firstcall_report::Experiment;
-use firstcall_report::diagnosis::Finding;
-use firstcall_report::diagnosis::experiments::summary;
 use firstcall_report::trace::{Step, Timeline};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -90,11 +90,12 @@ fn finding(finding: &Finding) -> Value {
             "fix": fix.text,
             "needs_root": fix.needs_root,
             "needs_reboot": fix.needs_reboot,
-            "trade_off": cause.trade_off,
-            "undo": cause.undo,
+            "trade_off": cause.trade_off.unwrap_or_default(),
+            "undo": cause.undo.unwrap_or_default(),
         },
         "status": finding.status,
-        "cause_unknown": cause.is_symptom,
+        "fix_helped": finding.fix_helped,
+        "cause_unknown": cause.is_symptom(),
         "optional": finding.optional,
         "evidence": finding.evidence,
         "at_stake": finding.impact,

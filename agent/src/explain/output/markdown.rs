@@ -3,9 +3,9 @@
 
 use std::fmt::Write;
 
+use firstcall_diagnosis::snippet::markdown as literal;
+use firstcall_diagnosis::{Finding, Status, diagnose};
 use firstcall_report::Report;
-use firstcall_report::diagnosis::{Finding, Status, diagnose};
-use firstcall_report::share::markdown as literal;
 use firstcall_report::trace::{Timeline, Wait};
 
 use super::{Explanation, table};
@@ -34,7 +34,7 @@ pub(in crate::explain) fn markdown(report: &Report) -> String {
     out.extend(rest.map(|rest| format!("\n{}\n", literal(&rest))));
     out.extend(explanation.diagnosis.findings.iter().map(finding));
     for (heading, sentences) in [
-        ("Experiments", &explanation.other_summaries()),
+        ("Experiments", &explanation.diagnosis.other_experiments),
         ("Notes", &explanation.notes),
     ] {
         if !sentences.is_empty() {

@@ -6,10 +6,9 @@ mod perfetto;
 mod table;
 mod text;
 
-use firstcall_report::diagnosis::experiments::summary;
-use firstcall_report::diagnosis::{Diagnosis, Verdict};
+use firstcall_diagnosis::{Diagnosis, Verdict};
 use firstcall_report::text::{count, printable};
-use firstcall_report::trace::{Ending, JitExperiment, Run, Timeline, Trace, Until};
+use firstcall_report::trace::{Ending, Run, Timeline, Trace, Until};
 use firstcall_report::{Experiment, Nanos};
 
 pub(super) use json::json;
@@ -121,15 +120,6 @@ impl<'a> Explanation<'a> {
             )
         });
         (shown, rest)
-    }
-
-    /// The summaries of the experiments that no finding quotes.
-    fn other_summaries(&self) -> Vec<String> {
-        let jit = self.run.jit_experiment.as_ref().map(JitExperiment::summary);
-        let all = self.experiments.iter().map(summary).chain(jit);
-        let findings = &self.diagnosis.findings;
-        all.filter(|summary| !crate::ui::findings::is_quoted(summary, findings))
-            .collect()
     }
 }
 

@@ -24,7 +24,7 @@ pub(in crate::explain) fn text(explanation: &Explanation) -> String {
     out.extend(rest.map(|rest| format!("\n{}", paragraph(&rest, 0))));
     out += &ui::findings::list(&explanation.diagnosis.findings);
     for (heading, sentences) in [
-        ("Experiments", &explanation.other_summaries()),
+        ("Experiments", &explanation.diagnosis.other_experiments),
         ("Notes", &explanation.notes),
     ] {
         if !sentences.is_empty() {

@@ -1,6 +1,6 @@
 //! A report's findings, as the API gives them.
 
-use firstcall_report::diagnosis::{self, Guide, Impact, Line, Status, Verdict, experiments};
+use firstcall_diagnosis::{Guide, Impact, Line, Status, Verdict, experiments};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -65,12 +65,12 @@ struct Remedy {
 impl Diagnosis {
     pub(super) fn new(site: &Site, assessment: &Assessment) -> Self {
         let (report, diagnosis) = (assessment.stored.signed.report(), &assessment.diagnosis);
-        let finding = |finding: &diagnosis::Finding| Finding {
+        let finding = |finding: &firstcall_diagnosis::Finding| Finding {
             cause: finding.cause.id,
             name: finding.cause.name,
             url: site.url(&links::cause(finding.cause)),
             status: finding.status,
-            cause_unknown: finding.cause.is_symptom,
+            cause_unknown: finding.cause.is_symptom(),
             optional: finding.optional,
             evidence: finding.evidence.clone(),
             at_stake_ns: finding.impact.time().map(|time| time.0),

@@ -1,8 +1,8 @@
 //! Where a machine stands among its peers, and whether another driver does better.
 
 use axum::Json;
+use firstcall_diagnosis::{Peers, Place};
 use firstcall_report::Nanos;
-use firstcall_report::diagnosis::{Peers, Place};
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -1,8 +1,8 @@
 //! A page for each error that CUDA, NVML and the frameworks print.
 
 use askama::Template;
-use firstcall_report::diagnosis::Cause;
-use firstcall_report::known_errors::{self, Code, KnownError};
+use firstcall_diagnosis::Cause;
+use firstcall_diagnosis::errors::{self, Code, KnownError};
 use firstcall_report::text::excerpt;
 
 use super::{NamedTable, Page, Rendered, View, html, render};
@@ -50,7 +50,7 @@ impl View for ErrorPage {
 
 pub(super) async fn index(context: RequestContext) -> Rendered {
     let group = |title, belongs: fn(&KnownError) -> bool| {
-        let all = known_errors::all().iter();
+        let all = errors::all().iter();
         (title, all.filter(|error| belongs(error)).collect())
     };
     let groups = [
@@ -73,7 +73,7 @@ pub(super) async fn index(context: RequestContext) -> Rendered {
 }
 
 pub(super) async fn show(context: RequestContext, Segment(slug): Segment) -> Rendered {
-    let error = known_errors::all().iter().find(|error| error.slug == slug);
+    let error = errors::all().iter().find(|error| error.slug == slug);
     let error = error.ok_or_else(|| Problem::not_found("no error has that name"))?;
     let names = context.names().await?;
     let seen = context

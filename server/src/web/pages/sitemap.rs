@@ -3,8 +3,8 @@
 use askama::Template;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use firstcall_report::diagnosis::causes;
-use firstcall_report::known_errors;
+use firstcall_diagnosis::causes;
+use firstcall_diagnosis::errors;
 
 use super::{Page, Rendered};
 use crate::domain::Dimension::{Card, Driver, Os};
@@ -32,7 +32,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
         .into_iter()
         .chain(sections)
         .map(str::to_owned);
-    let errors = known_errors::all().iter().map(links::error);
+    let errors = errors::all().iter().map(links::error);
     let causes = causes::all().map(links::cause);
     let named = [Card, Driver, Os]
         .into_iter()

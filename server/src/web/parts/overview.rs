@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firstcall_report::known_errors::{self, Code};
+use firstcall_diagnosis::errors::{self, Code};
 
 use super::table::{FIGURE_COLUMNS, figure_row};
 use super::{Cell, Column, Table};
@@ -89,7 +89,7 @@ fn error_page(error: &str) -> Option<String> {
 
 /// The title of an error's page, and its path.
 pub(in crate::web) fn page_of_error(code: Code) -> Option<(String, String)> {
-    let error = known_errors::all()
+    let error = errors::all()
         .iter()
         .find(|error| error.code == Some(code))?;
     Some((error.title.clone(), links::error(error)))

@@ -1,10 +1,7 @@
 //! Five threads on NVIDIA's developer forum, in our words. The figures are their authors'. They are
 //! only ever quoted: none is a report, and none enters a comparison.
 
-use firstcall_report::diagnosis::Cause;
-use firstcall_report::diagnosis::causes::{
-    CONTEXT_STALL, DRIVER_MODEL, MISSING_CARD, NOUVEAU, SLOW_DRIVER,
-};
+use firstcall_diagnosis::{Cause, causes};
 
 pub(super) struct Case {
     pub(super) id: &'static str,
@@ -14,7 +11,16 @@ pub(super) struct Case {
     pub(super) answer: &'static str,
     /// What firstcall does about such a machine.
     pub(super) today: &'static str,
-    pub(super) causes: &'static [&'static Cause],
+    cause_ids: &'static [&'static str],
+}
+
+impl Case {
+    pub(super) fn causes(&self) -> Vec<&'static Cause> {
+        self.cause_ids
+            .iter()
+            .filter_map(|id| causes::find(id))
+            .collect()
+    }
 }
 
 pub(super) static CASES: [Case; 5] = [
@@ -35,7 +41,7 @@ pub(super) static CASES: [Case; 5] = [
             no difference.",
         today: "When persistence mode and a holder process explain nothing, firstcall points at the \
             driver, and this site says which release does better on the card.",
-        causes: &[&SLOW_DRIVER],
+        cause_ids: &["slow-driver"],
     },
     Case {
         id: "thirteen-seconds",
@@ -49,7 +55,7 @@ pub(super) static CASES: [Case; 5] = [
         ],
         answer: "nouveau was still loaded. Persistence mode did not help.",
         today: "firstcall looks for nouveau, and counts the cards at each step from the PCI bus to CUDA.",
-        causes: &[&NOUVEAU, &MISSING_CARD],
+        cause_ids: &["nouveau", "missing-card"],
     },
     Case {
         id: "stall",
@@ -68,7 +74,7 @@ pub(super) static CASES: [Case; 5] = [
             time of 16 clients.",
         today: "firstcall times the longest pause of other work while a context is created, with a \
             sleep as the control.",
-        causes: &[&CONTEXT_STALL, &DRIVER_MODEL],
+        cause_ids: &["context-stall", "driver-model"],
     },
     Case {
         id: "driver-regression",
@@ -91,7 +97,7 @@ pub(super) static CASES: [Case; 5] = [
             restored the speed.",
         today: "firstcall runs the same factorisation, and this site compares each driver with the \
             one before it.",
-        causes: &[&SLOW_DRIVER, &DRIVER_MODEL],
+        cause_ids: &["slow-driver", "driver-model"],
     },
     Case {
         id: "nothing-wrong",
@@ -101,6 +107,13 @@ pub(super) static CASES: [Case; 5] = [
         answer: "That is the normal cost of start-up. To keep it out of a timing, call `cudaFree(0)` \
             and run each kernel once before you start the clock.",
         today: "firstcall tells a healthy machine that it is healthy.",
-        causes: &[],
+        cause_ids: &[],
     },
 ];
+
+#[test]
+fn every_cause_of_a_case_exists() {
+    for case in &CASES {
+        assert_eq!(case.causes().len(), case.cause_ids.len(), "{}", case.id);
+    }
+}

@@ -3,8 +3,8 @@
 mod cases;
 
 use askama::Template;
-use firstcall_report::diagnosis::{Cause, Fix, causes};
-use firstcall_report::known_errors::{self, KnownError};
+use firstcall_diagnosis::errors::{self, KnownError};
+use firstcall_diagnosis::{Cause, Fix, causes};
 
 use super::{Page, Rendered, html};
 use crate::web::context::{RequestContext, Segment};
@@ -43,10 +43,10 @@ pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rende
         page: Page::new(&context, cause.name, cause.mechanism.replace('`', "")),
         cases: CASES
             .iter()
-            .filter(|case| case.causes.contains(&cause))
+            .filter(|case| case.causes().contains(&cause))
             .collect(),
         caveats: Fix::general(cause).caveats(cause),
-        errors: known_errors::all()
+        errors: errors::all()
             .iter()
             .filter(|error| error.causes.contains(&cause))
             .collect(),

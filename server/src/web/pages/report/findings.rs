@@ -2,7 +2,7 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use firstcall_report::diagnosis::{Diagnosis, Finding, Status, experiments};
+use firstcall_diagnosis::{Diagnosis, Finding, Status, experiments};
 
 use crate::web::assessment::Assessment;
 use crate::web::parts::prose;

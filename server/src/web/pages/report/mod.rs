@@ -9,8 +9,8 @@ mod unfurl;
 mod wait;
 
 use askama::Template;
+use firstcall_diagnosis::errors::Code;
 use firstcall_report::catalogue::{FIRST_CALL, FIRST_CALL_IDLE, ROUND_TRIP, SECOND_LAUNCH};
-use firstcall_report::known_errors::Code;
 use firstcall_report::{Report, ReportId};
 
 use super::{NamedTable, Page, Rendered, View, render};

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use firstcall_report::share::{Markup, snippet};
+use firstcall_diagnosis::snippet::{Markup, snippet};
 
 use crate::web::Site;
 use crate::web::assessment::Assessment;

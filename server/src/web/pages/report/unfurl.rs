@@ -2,8 +2,8 @@
 
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use firstcall_diagnosis::Verdict;
 use firstcall_report::catalogue::{CONTEXT, INIT, ROUND_TRIP, SECOND_LAUNCH, Section};
-use firstcall_report::diagnosis::Verdict;
 use firstcall_report::{Report, validity};
 
 use super::wait;

@@ -1,0 +1,51 @@
+use firstcall_report::cuda_error as code;
+
+use crate::causes::prelude::*;
+
+pub(crate) static CAUSE: Cause = Cause {
+    id: "hmm",
+    name: "Heterogeneous memory management fails",
+    clause: "the UVM module's heterogeneous memory management (HMM) fails on this kernel",
+    class: Class::DriverBug,
+    mechanism: "With the open kernel module, UVM maps GPU memory into the kernel's own address \
+        range. On some kernels that fails, and cuInit gives error 3 although nvidia-smi looks \
+        well.",
+    symptoms: &[
+        "cuInit gives an initialization error, but nvidia-smi works",
+        "CUDA fails only with the open driver",
+    ],
+    errors: Errors {
+        usually: &[],
+        often: &[Cuda(3)],
+        sometimes: &[],
+    },
+    detection: "Error 3 while NVML is healthy, the module is the open one, and uvm_disable_hmm is \
+        not set. Nothing that a user can read proves it.",
+    checks: &[Check {
+        on: check::HOST,
+        lines: &[Look::RunningModule, Look::Hmm],
+        shows: "The module is the `Open Kernel Module`, and the parameter is `N`. Healthy \
+            machines show that too, so it counts only with error 3 from `cuInit`.",
+    }],
+    fix: "Give the nvidia_uvm module the option `uvm_disable_hmm=1`, in a file under \
+        /etc/modprobe.d, and reboot.",
+    needs: Needs::Root,
+    guides: &[],
+    trade_off: Some("Kernels can no longer read memory from plain malloc."),
+    undo: Some("remove that file, and reboot."),
+    example: Some("NVIDIA/open-gpu-kernel-modules#797"),
+    rules: &[&OfMachine(Stage::Start(Layer::SystemCalls), find)],
+};
+
+fn find(machine: &Machine) -> Option<Finding> {
+    let applies = machine.init_gave(code::NOT_INITIALIZED)
+        && machine.has_linux_driver()
+        && machine.nvml_sees_gpu()
+        && machine.system.hmm_disabled != Some(true)
+        && machine.module_is_open() != Some(false);
+    if !applies {
+        return None;
+    }
+    let evidence = "NVML is healthy, and uvm_disable_hmm is not set.";
+    Some(Finding::suspected(&CAUSE, evidence).with_fix(machine.root_fix(CAUSE.fix).reboot()))
+}

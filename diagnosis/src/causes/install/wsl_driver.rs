@@ -1,0 +1,86 @@
+use firstcall_report::{Change, Platform, cuda_error as code};
+
+use super::no_library;
+use crate::causes::prelude::*;
+
+pub(crate) static CAUSE: Cause = Cause {
+    id: "wsl-driver",
+    name: "WSL has no GPU driver from Windows",
+    clause: "Windows does not give WSL a working NVIDIA driver",
+    class: Class::Local,
+    mechanism: "WSL 2 has no driver of its own. It uses the Windows driver through /dev/dxg, and \
+        the libraries that Windows puts in /usr/lib/wsl/lib. WSL 1 has no GPU at all.",
+    symptoms: &[
+        "no GPU in WSL2",
+        "nvidia-smi works in Windows, but not in WSL",
+        "out of memory at start with several GPUs in WSL",
+    ],
+    errors: Errors {
+        usually: &[],
+        often: &[Nvml(17), Text(Message::NvidiaSmiNotFound)],
+        sometimes: &[
+            Cuda(2),
+            Cuda(35),
+            Cuda(100),
+            Cuda(303),
+            Nvml(9),
+            Nvml(12),
+            Text(Message::NvidiaSmiFailed),
+            Text(Message::LibcudaNotFound),
+            Text(Message::NoNvidiaDriver),
+        ],
+    },
+    detection: "The kernel is WSL's, and the library is missing or finds no GPU.",
+    checks: &[Check {
+        on: check::WSL,
+        lines: &[Look::WslFiles, Look::Gpus],
+        shows: "One of the files is missing, or `nvidia-smi` finds no GPU.",
+    }],
+    fix: "In Windows, install NVIDIA's driver, update WSL and restart it. WSL uses that \
+        driver, and must have none of its own.",
+    needs: Needs::Nothing,
+    guides: &[Guide::WSL],
+    trade_off: Some("Shutting WSL down ends everything that runs in it."),
+    undo: None,
+    example: None,
+    rules: &[
+        &OfMachine(Stage::Start(Layer::Library), no_driver),
+        &OfMachine(Stage::Start(Layer::Library), several_gpus),
+    ],
+};
+
+fn no_driver(machine: &Machine) -> Option<Finding> {
+    let suspect = |evidence: &str| {
+        Finding::suspected(&CAUSE, evidence).with_fix(Fix::general(&CAUSE).see(Guide::WSL))
+    };
+    match machine.platform {
+        Platform::Wsl1 => {
+            let fix = Fix::new("In Windows, convert the distribution to WSL 2.").see(Guide::WSL);
+            let finding = Finding::proven(&CAUSE, "The kernel is WSL 1's.").with_fix(fix);
+            Some(finding.with_clause("this is WSL 1, which has no GPU"))
+        }
+        Platform::Wsl2 if machine.lacks_libcuda() && !machine.in_container => {
+            let evidence = "The loader finds no libcuda, which Windows puts in /usr/lib/wsl/lib.";
+            Some(no_library::with_known_folder(machine, suspect(evidence)))
+        }
+        Platform::Wsl2 if machine.error_is(&[code::NO_DEVICE]) && !machine.nvml_sees_gpu() => {
+            Some(suspect("NVML finds no GPU either."))
+        }
+        _ => None,
+    }
+}
+
+/// As reported in microsoft/WSL#10269.
+fn several_gpus(machine: &Machine) -> Option<Finding> {
+    let count = machine.conditions.gpu_count?;
+    if machine.platform != Platform::Wsl2 || count < 2 || !machine.init_gave(code::OUT_OF_MEMORY) {
+        return None;
+    }
+    let evidence = format!(
+        "This is WSL with {count} GPUs, where that error need not mean that memory is short."
+    );
+    let one = Change::OneVisibleDevice { device: Some(0) };
+    let fix = machine.by_change("Show CUDA fewer GPUs, and update the Windows driver.", &one);
+    let finding = Finding::suspected(&CAUSE, evidence).with_fix(fix.alternative());
+    Some(finding.with_clause("WSL's driver cannot start several GPUs together"))
+}

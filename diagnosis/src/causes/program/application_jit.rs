@@ -1,0 +1,87 @@
+use firstcall_report::trace::Step;
+use firstcall_report::{Nanos, settings};
+
+use crate::causes::prelude::*;
+use crate::causes::settings::{jit_cache, slowing_setting};
+
+pub(crate) static CAUSE: Cause = Cause {
+    id: "application-jit",
+    name: "The program compiles its kernels at start",
+    clause: "the program has no machine code for this GPU, so the driver compiles its PTX",
+    class: Class::Local,
+    mechanism: "A program built without this GPU's architecture carries PTX, which the driver \
+        compiles as it loads. For a large library that takes minutes. A small probe cannot see it: \
+        the machine itself is healthy.",
+    symptoms: &[
+        "the first run takes minutes on a new GPU",
+        "it hangs at the first CUDA call, and then works",
+        "model.cuda() is very slow",
+    ],
+    errors: Errors::NONE,
+    detection: "`firstcall explain -- COMMAND` times the program's module loads and watches the \
+        JIT cache grow. With --experiments it runs the program twice on an empty private cache, and \
+        once with JIT disabled.",
+    checks: &[Check::BY_EXPLAINING],
+    fix: "Build for this GPU (nvcc -arch=native), or install a build that has its architecture. \
+        Until then, keep a JIT cache that is large enough.",
+    needs: Needs::Nothing,
+    guides: &[],
+    trade_off: Some("Each added architecture makes the binary larger."),
+    undo: None,
+    example: Some("pytorch/pytorch#537"),
+    rules: &[&OfProgram(Stage::Delay, find)],
+};
+
+/// Frameworks always compile a little. JIT is reported from this duration, or from
+/// `WORTHWHILE_SHARE` of the time between the first call and the first kernel.
+const WORTHWHILE: Nanos = Nanos::from_millis(100);
+const WORTHWHILE_SHARE: f64 = 0.02;
+
+/// The program's time in the PTX compiler, where it matters.
+pub(crate) fn time(program: &Program) -> Option<Nanos> {
+    let run = program.run;
+    let (timeline, time) = program.longest(&[Step::Jit])?;
+    let until = timeline.first_kernel_ns.unwrap_or(run.wall);
+    let start_up = until.saturating_sub(timeline.before_cuda_ns);
+    // Reading the compiler from a cold disk can take tens of milliseconds with nothing to compile.
+    // So a short time counts only if the cache grew, or if its growth cannot be observed.
+    let is_confirmed =
+        run.cache_growth > 0 || !run.uses_given_cache() || jit_cache::keeps_nothing(program);
+    let is_large_share = time.as_f64() > WORTHWHILE_SHARE * start_up.as_f64();
+    (time >= WORTHWHILE || is_large_share && is_confirmed).then_some(time)
+}
+
+fn find(program: &Program) -> Option<Finding> {
+    let is_on = |name| settings::is_on(program.conditions, name);
+    if slowing_setting::FORCE_JIT.into_iter().any(is_on) {
+        // Then the setting is to blame, and not the program.
+        return None;
+    }
+    let run = program.run;
+    let growth = run.cache_growth;
+    let grew =
+        (growth > 0).then(|| format!("The JIT cache grew by {} KiB.", growth.div_ceil(1024)));
+    let experiment = run.jit_experiment.as_ref();
+    let finding = if let Some(time) = time(program) {
+        let next = grew.map(|grew| format!("{grew} The next run should find the result there."));
+        Finding::proven(&CAUSE, format!("The driver spent {time} compiling PTX."))
+            .with_evidence(next)
+            .with_delay(time)
+    } else if let Some(experiment) = experiment {
+        match experiment.cost_ns {
+            // The cache hid the cost in this run, but a new machine, container or driver would pay
+            // it. Without a trace, the cost is only the difference between two single runs.
+            Some(time) => Finding::new(&CAUSE, Status::proven_if(run.trace.is_ok()), "")
+                .with_cost(time)
+                .optional_if(growth == 0),
+            None if experiment.works_without_jit => Finding::suspected(&CAUSE, "").ruled_out(),
+            None => return None,
+        }
+    } else if run.trace.is_err() {
+        // NVRTC and other programs write to the cache too, so its growth counts only without a trace.
+        Finding::suspected(&CAUSE, grew?)
+    } else {
+        return None;
+    };
+    Some(finding.with_evidence(experiment.map(|experiment| experiment.summary())))
+}

@@ -1,0 +1,23 @@
+//! What a program did after it had asked for a library.
+
+use firstcall_report::trace::{Call, Library, Run, Step};
+
+use crate::evidence::FATAL_WITHIN;
+
+/// Whether the command failed soon after it asked for `library`.
+pub(super) fn failed_soon_after(run: &Run, library: &Library) -> bool {
+    run.failed() && run.wall.saturating_sub(library.at) < FATAL_WITHIN
+}
+
+/// Whether the command got further with CUDA after it asked for `library`: its first `cuInit`,
+/// context or kernel came later.
+pub(super) fn progressed_after(run: &Run, library: &Library) -> bool {
+    let first_success = |step| {
+        let calls = run.processes().iter().flat_map(|p| p.calls_of(step));
+        calls.filter(|call| call.succeeded()).map(Call::end).min()
+    };
+    let steps = [Step::Init, Step::Context, Step::FirstLaunch];
+    steps
+        .into_iter()
+        .any(|step| first_success(step) > Some(library.at))
+}

@@ -1,0 +1,67 @@
+use firstcall_report::Nanos;
+use firstcall_report::trace::{Kind, Step, frameworks};
+
+use crate::causes::prelude::*;
+use crate::causes::settings::{eager_loading, slowing_setting};
+
+pub(crate) static CAUSE: Cause = Cause {
+    id: "slow-code",
+    name: "The program's code is slow to reach the GPU",
+    clause: "the program spends long on compiling or loading its GPU code",
+    class: Class::Local,
+    mechanism: "Even with lazy loading, each module is read, unpacked and sent to the GPU when it \
+        is first used. Large modules and slow disks make that long, and so does compiling source \
+        with NVRTC at every start.",
+    symptoms: &[
+        "each kernel's first launch is slow",
+        "cuModuleLoad or NVRTC takes seconds",
+    ],
+    errors: Errors::NONE,
+    detection: "`firstcall explain -- COMMAND` finds a second or more in loads, look-ups, first \
+        launches and NVRTC, which eager loading does not explain.",
+    checks: &[Check::BY_EXPLAINING],
+    fix: "Look at the slowest loads that `firstcall explain` lists. Keep those files on a local \
+        disk, split large modules, and cache what NVRTC makes.",
+    needs: Needs::Nothing,
+    guides: &[],
+    trade_off: Some("A cache must be renewed when the source or the card changes."),
+    undo: None,
+    example: None,
+    rules: &[&OfProgram(Stage::Remainder, find)],
+};
+
+/// A small PyTorch program loads its code in some tens of milliseconds.
+const SLOW: Nanos = Nanos::from_millis(1_000);
+
+fn find(program: &Program) -> Option<Finding> {
+    if program.has_fault(&[&eager_loading::CAUSE, &slowing_setting::CAUSE]) {
+        return None;
+    }
+    // The loads that a compiler or a tuner makes are a part of its own finding.
+    let rows = program.run.wait.account.iter().filter(|row| {
+        let activity = &row.activity;
+        matches!(activity.kind, Kind::Driver | Kind::CpuWait | Kind::Unknown)
+            || activity.is(frameworks::NVRTC)
+            || activity.is(frameworks::DRIVER_JIT)
+    });
+    let outside_compilers: Nanos = rows.map(|row| row.ns).sum();
+    let (timeline, time) = program.longest(&Step::CODE)?;
+    if time < SLOW || outside_compilers.0 < time.0 / 2 {
+        return None;
+    }
+    let parts = Step::CODE.map(|step| (timeline.time_in(&[step]), step));
+    let (longest, step) = parts.into_iter().max()?;
+    let evidence = format!(
+        "Bringing code to the GPU took {time}. The longest step is \"{}\", at {longest}.",
+        step.label()
+    );
+    let finding = Finding::suspected(&CAUSE, evidence);
+    if timeline.before_first_kernel(&Step::CODE).0 >= time.0 / 2 {
+        return Some(finding.with_delay(time));
+    }
+    Some(
+        finding
+            .with_cost(time)
+            .optional_if(time.0 * 10 < program.run.wall.0),
+    )
+}

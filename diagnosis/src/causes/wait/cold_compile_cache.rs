@@ -1,0 +1,71 @@
+use firstcall_report::Change;
+use firstcall_report::trace::frameworks::Framework;
+
+use super::compiling;
+use super::part::cache_of;
+use crate::causes::prelude::*;
+
+pub(crate) static CAUSE: Cause = Cause {
+    id: "cold-compile-cache",
+    name: "A compile cache is cold",
+    clause: "its compiler found nothing in its cache",
+    class: Class::PartOfWait,
+    mechanism: "torch.compile, Triton and others keep what they compile in a folder. The usual one \
+        is lost with the container, and JAX keeps nothing unless it is given one.",
+    symptoms: &[
+        "torch.compile is slow in every new container",
+        "JAX compiles again at every start",
+        "the first request takes a minute",
+    ],
+    errors: Errors::NONE,
+    detection: "`firstcall explain -- COMMAND` times the compiler, and looks whether its cache grew \
+        and where it is. With --experiments it sets an empty private cache against a filled one.",
+    checks: &[Check::BY_EXPLAINING],
+    fix: "Keep the compiler's cache in a folder that lasts, such as a volume, or fill it when you \
+        build the image.",
+    needs: Needs::Nothing,
+    guides: &[],
+    trade_off: Some("A cache is valid for one version of the framework and one kind of GPU."),
+    undo: None,
+    example: None,
+    rules: &[&OfProgram(Stage::Account, find)],
+};
+
+fn find(program: &Program) -> Vec<Finding> {
+    compiling::compilers(program)
+        .filter_map(|compiler| by(program, compiler))
+        .collect()
+}
+
+pub(super) fn by(program: &Program, compiler: &Framework) -> Option<Finding> {
+    let name = compiler.name;
+    let variable = compiler.cache.as_ref()?.variable;
+    let cache = cache_of(program, name)?;
+    let state = if cache.grew && cache.ephemeral == Some(true) {
+        "grew, and is in a place that is lost with the container"
+    } else if cache.grew {
+        "grew, so the next run should be quicker"
+    } else if !cache.enabled {
+        "is off, unless the program turns it on"
+    } else if cache.writable == Some(false) {
+        "cannot be written"
+    } else {
+        return None;
+    };
+    // Only the user knows which folder outlives the container, so there is no line to paste.
+    let fix = format!(
+        "Point {variable} at a folder that lasts, such as a volume. {}",
+        compiler.advice
+    );
+    let mut finding = compiling::not_repeated(program, compiler)
+        .total(&CAUSE, name)?
+        .with_evidence(format!("Its cache {state}."))
+        .with_clause(format!("{name} compiles what is not in its cache"))
+        .with_fix(Fix::new(fix));
+    finding.status = Status::proven_if(cache.grew);
+    Some(program.test_cause(finding, &Change::CompileCache))
+}
+
+pub(crate) fn change_to_try(program: &Program) -> Option<Change> {
+    (!find(program).is_empty()).then_some(Change::CompileCache)
+}

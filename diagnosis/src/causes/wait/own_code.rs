@@ -1,0 +1,34 @@
+use firstcall_report::trace::Kind;
+
+use super::part::Part;
+use crate::causes::prelude::*;
+
+pub(crate) static CAUSE: Cause = Cause {
+    id: "own-code",
+    name: "The program's own code takes long",
+    clause: "the program's own code takes long",
+    class: Class::PartOfWait,
+    mechanism: "Building a model on the CPU, filling weights that are then overwritten and preparing \
+        data all come before the first answer.",
+    symptoms: &[
+        "creating the model takes long",
+        "one CPU is busy and the GPU is idle",
+    ],
+    errors: Errors::NONE,
+    detection: "`firstcall explain -- COMMAND` sees the program run outside imports, compilers and \
+        CUDA, and for Python it names the function.",
+    checks: &[Check::BY_EXPLAINING],
+    fix: "Do less of that before the first answer, or save its result. A profiler such as py-spy or \
+        perf shows what is inside it.",
+    needs: Needs::Nothing,
+    guides: &[],
+    trade_off: None,
+    undo: None,
+    example: None,
+    rules: &[&OfProgram(Stage::Account, find)],
+};
+
+fn find(program: &Program) -> Option<Finding> {
+    Part::of(program, |activity| activity.kind == Kind::Program)
+        .own_work(&CAUSE, "the program's code")
+}

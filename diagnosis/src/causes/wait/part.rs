@@ -1,0 +1,90 @@
+//! Some rows of a program's account, which become a finding if they are large.
+
+use firstcall_report::Nanos;
+use firstcall_report::trace::{Activity, Cache, Row, Wait, subjects};
+
+use crate::causes::prelude::*;
+
+/// A part is reported if it is this long and this share of the wait, or if it is `LONG`.
+const NOTICEABLE: Nanos = Nanos::from_millis(500);
+const NOTICEABLE_SHARE: f64 = 0.05;
+const LONG: Nanos = Nanos::from_millis(2_000);
+/// A wait up to this long is quick, whatever it went into.
+const SHORT_WAIT: Nanos = Nanos::from_millis(1_000);
+
+pub(super) struct Part<'a> {
+    wait: &'a Wait,
+    /// The largest first.
+    rows: Vec<&'a Row>,
+}
+
+impl<'a> Part<'a> {
+    pub(super) fn of(program: &Program<'a>, belongs: impl Fn(&Activity) -> bool) -> Self {
+        let wait = &program.run.wait;
+        let rows = wait.account.iter().filter(|row| belongs(&row.activity));
+        Self {
+            wait,
+            rows: rows.collect(),
+        }
+    }
+
+    pub(super) fn time(&self) -> Nanos {
+        self.rows.iter().map(|row| row.ns).sum()
+    }
+
+    fn is_large(&self, time: Nanos) -> bool {
+        let noticeable = time >= NOTICEABLE && self.wait.share(time) >= NOTICEABLE_SHARE;
+        time >= LONG || noticeable && self.wait.ns > SHORT_WAIT
+    }
+
+    /// A proven finding, if the part is large. `doing` completes "Of the 5 s, 2 s went into …".
+    pub(super) fn total(&self, cause: &'static Cause, doing: &str) -> Option<Finding> {
+        let time = self.time();
+        let evidence = format!("Of the {}, {time} went into {doing}.", self.wait.ns);
+        self.is_large(time)
+            .then(|| Finding::proven(cause, evidence).with_cost(time))
+    }
+
+    /// Likewise, and the evidence names the largest rows.
+    pub(super) fn itemised(&self, cause: &'static Cause, doing: &str) -> Option<Finding> {
+        let smallest = self.time().0 / 20;
+        let largest = self.rows.iter().take(3).filter(|row| row.ns.0 >= smallest);
+        let named = largest
+            .filter(|row| row.activity.subject.is_some() && !row.activity.is(subjects::PRIVATE));
+        let items: Vec<String> = named
+            .map(|row| format!("{} ({})", row.activity.description(), row.ns))
+            .collect();
+        if items.is_empty() {
+            return self.total(cause, doing);
+        }
+        self.total(cause, &format!("{doing}: {}", items.join(", ")))
+    }
+
+    /// The advice of a framework that has half of the part, or else the cause's own. Which row is the
+    /// largest would not do, since a report merges the others.
+    pub(super) fn advice(&self, cause: &Cause) -> Fix {
+        let half = self.time().0 / 2;
+        let mut large = self.rows.iter().filter(|row| row.ns.0 >= half);
+        let framework = large.find_map(|row| row.activity.framework());
+        Fix::new(framework.map_or(cause.fix, |known| known.advice))
+    }
+
+    /// What a program does after its first kernel is its job, and no fault, unless the user has
+    /// said that they wait for something later.
+    pub(super) fn own_work(&self, cause: &'static Cause, doing: &str) -> Option<Finding> {
+        let early = self.rows.iter().map(|row| row.before_first_kernel_ns).sum();
+        let is_start_up = self.wait.until.is_chosen() || self.is_large(early);
+        let finding = self.itemised(cause, doing)?.with_fix(self.advice(cause));
+        Some(finding.optional_if(!is_start_up))
+    }
+}
+
+/// The state of the cache behind the row `subject`.
+pub(super) fn cache_of<'a>(program: &Program<'a>, subject: &str) -> Option<&'a Cache> {
+    program
+        .run
+        .wait
+        .caches
+        .iter()
+        .find(|cache| cache.subject == subject)
+}

@@ -1,0 +1,244 @@
+//! Common messages that stand for no single error code.
+
+use super::{ErrorId, KnownError, causes_of};
+
+/// Its name in kebab case is its page's.
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Message {
+    NvidiaSmiFailed,
+    NvidiaSmiNotFound,
+    NoDevicesWereFound,
+    LibcudaNotFound,
+    CudaLibraryNotFound,
+    NvjitlinkUndefinedSymbol,
+    NoNvidiaDriver,
+    TorchWithoutCuda,
+    ForkedSubprocess,
+    CouldNotSelectDeviceDriver,
+    ContainerNeedsNewerDriver,
+    ModuleNotFound,
+    KeyRejected,
+    OpenModuleRequired,
+    #[strum(serialize = "xid-79")]
+    Xid79,
+    #[strum(serialize = "xid-119")]
+    Xid119,
+    #[strum(serialize = "xid-48")]
+    Xid48,
+    CublasNotInitialized,
+    CudnnNotInitialized,
+    RminitadapterFailed,
+    NoDeviceHandle,
+    JaxlibWithoutCuda,
+    FrameworkFindsNoGpu,
+}
+
+struct Entry {
+    id: Message,
+    /// The first is the title.
+    messages: &'static [&'static str],
+    meaning: &'static str,
+}
+
+pub(super) fn errors() -> impl Iterator<Item = KnownError> {
+    SPECIFIC.iter().chain(VAGUE).map(|entry| KnownError {
+        slug: entry.id.to_string(),
+        title: entry.messages[0].to_owned(),
+        code: None,
+        constants: Vec::new(),
+        messages: entry.messages.to_vec(),
+        meaning: entry.meaning,
+        causes: causes_of(ErrorId::Text(entry.id)),
+    })
+}
+
+/// Whether `error` is often printed after another one that says more.
+pub(super) fn is_vague(error: &KnownError) -> bool {
+    VAGUE.iter().any(|entry| entry.id.to_string() == error.slug)
+}
+
+static SPECIFIC: &[Entry] = &[
+    Entry {
+        id: Message::NvidiaSmiFailed,
+        messages: &["NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver"],
+        meaning: "The driver's tools are installed, but its kernel module is not running or cannot be reached. This often begins at the first boot after a kernel update.",
+    },
+    Entry {
+        id: Message::NvidiaSmiNotFound,
+        messages: &[
+            "nvidia-smi: command not found",
+            "nvidia-smi: not found",
+            "Command 'nvidia-smi' not found",
+            "command not found: nvidia-smi",
+            "'nvidia-smi' is not recognized",
+            "\"nvidia-smi\": executable file not found",
+        ],
+        meaning: "`nvidia-smi` comes with the driver, so there is no driver here, or its tools are not on the path. A container gets it only when it is started with a GPU.",
+    },
+    Entry {
+        id: Message::NoDevicesWereFound,
+        messages: &["No devices were found"],
+        meaning: "`nvidia-smi` reached the kernel module, which has no working GPU to show to this process. The kernel log usually says why.",
+    },
+    Entry {
+        id: Message::LibcudaNotFound,
+        messages: &[
+            "libcuda.so.1: cannot open shared object file",
+            "Could not load dynamic library 'libcuda.so.1'",
+            "Could not load dynamic library 'nvcuda.dll'",
+            "nvcuda.dll was not found",
+            // TensorFlow makes this code up when it has no driver to ask.
+            "failed call to cuInit: UNKNOWN ERROR (303)",
+        ],
+        meaning: "The loader cannot find the driver's CUDA library. It comes with the driver, and never with the toolkit or a Python package.",
+    },
+    Entry {
+        id: Message::CudaLibraryNotFound,
+        messages: &[
+            "libcudart.so: cannot open shared object file",
+            "libcublas.so: cannot open shared object file",
+            "libcublasLt.so: cannot open shared object file",
+            "libcudnn.so: cannot open shared object file",
+            "libcufft.so: cannot open shared object file",
+            "libcurand.so: cannot open shared object file",
+            "libcusolver.so: cannot open shared object file",
+            "libcusparse.so: cannot open shared object file",
+            "libnccl.so: cannot open shared object file",
+            "libnvrtc.so: cannot open shared object file",
+            "Cannot dlopen some GPU libraries",
+        ],
+        meaning: "The loader cannot find a library of the CUDA toolkit, in the major version that the program was built for. The driver has no part in this.",
+    },
+    Entry {
+        id: Message::NvjitlinkUndefinedSymbol,
+        messages: &[
+            "… not defined in file libnvJitLink.so.12",
+            "… version libnvJitLink.so.12",
+        ],
+        meaning: "A CUDA library needs a symbol that the libnvJitLink which was loaded does not have. The two are from different releases of the toolkit.",
+    },
+    Entry {
+        id: Message::NoNvidiaDriver,
+        messages: &["Found no NVIDIA driver on your system"],
+        meaning: "PyTorch could not load the driver's CUDA library. There is no driver, or this container or environment cannot see it.",
+    },
+    Entry {
+        id: Message::TorchWithoutCuda,
+        messages: &["Torch not compiled with CUDA enabled"],
+        meaning: "The PyTorch that is installed is a build for the CPU only. No change to the driver helps.",
+    },
+    Entry {
+        id: Message::ForkedSubprocess,
+        messages: &["Cannot re-initialize CUDA in forked subprocess"],
+        meaning: "The process is a fork of one that had already started CUDA, and such a child cannot use it.",
+    },
+    Entry {
+        id: Message::CouldNotSelectDeviceDriver,
+        messages: &[
+            "could not select device driver",
+            "unknown or invalid runtime name: nvidia",
+            "unresolvable CDI devices nvidia.com/gpu=all",
+        ],
+        meaning: "The container engine was asked for a GPU, and has no way to give one. Install NVIDIA's container toolkit on the host, set it up for that engine as its guide says, and restart the engine.",
+    },
+    Entry {
+        id: Message::ContainerNeedsNewerDriver,
+        messages: &["requirement error: unsatisfied condition: cuda>=…"],
+        meaning: "The image asks for a later CUDA than the host's driver supports, so the container toolkit does not start it.",
+    },
+    Entry {
+        id: Message::ModuleNotFound,
+        messages: &[
+            "modprobe: FATAL: Module nvidia not found",
+            "Module nvidia not found in directory …",
+        ],
+        meaning: "The running kernel has no NVIDIA module to load.",
+    },
+    Entry {
+        id: Message::KeyRejected,
+        messages: &[
+            "could not insert 'nvidia': Key was rejected by service",
+            "could not insert 'nvidia': Required key not available",
+        ],
+        meaning: "The kernel loads only signed modules, and does not trust the key that signed NVIDIA's.",
+    },
+    Entry {
+        id: Message::OpenModuleRequired,
+        messages: &[
+            "NVRM: The NVIDIA GPU requires use of the NVIDIA open kernel modules",
+            "… requires use of the NVIDIA open kernel modules",
+        ],
+        meaning: "The proprietary kernel module is loaded, and this card works only with the open one.",
+    },
+    Entry {
+        id: Message::Xid79,
+        messages: &[
+            "Xid 79: GPU has fallen off the bus",
+            "Xid 79",
+            "… fallen off the bus",
+        ],
+        meaning: "The kernel module can no longer reach a GPU over PCI Express. That is a matter of power, heat or the slot more often than of software.",
+    },
+    Entry {
+        id: Message::Xid119,
+        messages: &["Xid 119", "Xid 120"],
+        meaning: "The GPU's firmware (GSP) did not answer the driver in time, or reported an error of its own.",
+    },
+    Entry {
+        id: Message::Xid48,
+        messages: &["Xid 48", "Xid 64", "Xid 95", "Xid 140"],
+        meaning: "The GPU's memory had an error that ECC could not correct, or the bad memory could not be retired.",
+    },
+];
+
+static VAGUE: &[Entry] = &[
+    Entry {
+        id: Message::CublasNotInitialized,
+        messages: &[
+            "CUBLAS_STATUS_NOT_INITIALIZED",
+            "CUBLAS_STATUS_ALLOC_FAILED",
+        ],
+        meaning: "cuBLAS could not create its handle. It passes on no reason, and an earlier error in the program can cause this too.",
+    },
+    Entry {
+        id: Message::CudnnNotInitialized,
+        messages: &[
+            "CUDNN_STATUS_NOT_INITIALIZED",
+            "CUDNN_STATUS_INTERNAL_ERROR",
+        ],
+        meaning: "cuDNN could not start or run. It passes on no reason, and an earlier error in the program can cause this too.",
+    },
+    Entry {
+        id: Message::RminitadapterFailed,
+        messages: &["RmInitAdapter failed", "rm_init_adapter failed"],
+        meaning: "The kernel module has the card, and could not set it up. The lines before this one in the kernel log may say why.",
+    },
+    Entry {
+        id: Message::NoDeviceHandle,
+        messages: &["Unable to determine the device handle"],
+        meaning: "`nvidia-smi` knows of a GPU that it cannot open. The card has usually stopped answering, and the kernel log has an Xid.",
+    },
+    Entry {
+        id: Message::JaxlibWithoutCuda,
+        messages: &[
+            "CUDA-enabled jaxlib is not installed",
+            "An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed. Falling back to cpu",
+        ],
+        meaning: "JAX sees an NVIDIA card, but its CUDA plugin is not installed or did not start. Look for an earlier error, and if there is none, install JAX with its CUDA extra, such as `jax[cuda12]`.",
+    },
+    Entry {
+        id: Message::FrameworkFindsNoGpu,
+        messages: &[
+            "torch.cuda.is_available() is False",
+            "torch.cuda.is_available() returns False",
+            "Torch is not able to use GPU",
+            "Can't initialize NVML",
+            "No visible GPU devices",
+            "Unable to initialize backend 'cuda'",
+            "No GPU/TPU found, falling back to CPU",
+            "Could not find cuda drivers on your machine",
+        ],
+        meaning: "The framework found no GPU that it can use, and this message does not say why. `firstcall explain -- COMMAND` shows how far the program got.",
+    },
+];

@@ -1,0 +1,98 @@
+//! What a diagnosis is made from. A caller gives [`Evidence`], and a rule sees it as a [`Machine`],
+//! as [`Probes`] or as a [`Program`].
+
+mod cards;
+mod distribution;
+mod machine;
+mod peers;
+mod probes;
+mod program;
+mod start;
+
+use std::collections::BTreeMap;
+
+use firstcall_report::Report;
+use firstcall_report::trace::Run;
+
+pub(crate) use cards::{GRACE_HOPPER, Mismatch, UnsupportedCard, needs_open_module};
+pub(crate) use distribution::Distribution;
+pub(crate) use machine::{Machine, Subject, branch_of, excess_over};
+pub use peers::{BetterDriver, Peers, Place, Rank, Typical};
+pub use probes::slow_metrics;
+pub(crate) use probes::{Probes, SlowCall, failure_of};
+pub(crate) use program::{FATAL_WITHIN, Program};
+pub use start::start_failure;
+pub(crate) use start::{FailureKind, Start, StepFailure, step_name};
+
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    /// The machine's facts, and the probes' measurements and experiments.
+    pub report: &'a Report,
+    /// The traced command, which takes the place of the probes under `firstcall explain`.
+    pub run: Option<&'a Run>,
+    pub peers: &'a Peers,
+    pub local: &'a Local,
+}
+
+/// Paths and names that are known only on the measured machine, and never enter a report. They
+/// refine a finding's text and commands, but do not affect a report's verdict. Paths are quoted for
+/// the user's shell.
+#[derive(Clone, Default)]
+pub struct Local {
+    /// The agent's path, if `firstcall` on `PATH` is not this program.
+    pub agent: Option<String>,
+    /// The command that `explain` ran.
+    pub command: Option<String>,
+    /// The libcuda that was loaded.
+    pub libcuda: Option<String>,
+    /// The folder of the installed driver's libcuda, where that is not the one that was loaded.
+    pub driver_folder: Option<String>,
+    /// The file that blacklists the kernel module.
+    pub blacklist_file: Option<String>,
+    /// The running programs that poll the driver.
+    pub monitors: Vec<&'static str>,
+    /// For a library's file name, a folder with a copy that the command did not load.
+    pub library_copies: BTreeMap<String, String>,
+}
+
+impl Local {
+    /// The line that runs the agent with `arguments`.
+    pub fn agent_line(&self, arguments: &str, powershell: bool) -> String {
+        let agent = self.agent.as_deref().unwrap_or("firstcall");
+        // PowerShell needs `&` to run a quoted path. Otherwise it is just a string.
+        let call = if powershell && agent.starts_with(['"', '\'']) {
+            "& "
+        } else {
+            ""
+        };
+        format!("{call}{agent} {arguments}")
+    }
+}
+
+static NO_PEERS: Peers = Peers {
+    rank: None,
+    better_driver: None,
+    same_driver: Vec::new(),
+};
+
+static NO_LOCAL_DETAILS: Local = Local {
+    agent: None,
+    command: None,
+    libcuda: None,
+    driver_folder: None,
+    blacklist_file: None,
+    monitors: Vec::new(),
+    library_copies: BTreeMap::new(),
+};
+
+impl<'a> From<&'a Report> for Evidence<'a> {
+    /// Evidence with no peers or local details.
+    fn from(report: &'a Report) -> Self {
+        Self {
+            report,
+            run: report.run.as_ref(),
+            peers: &NO_PEERS,
+            local: &NO_LOCAL_DETAILS,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! One run of a user's program under `firstcall explain`.
+
+use std::ops::Deref;
+
+use firstcall_report::trace::{Call, Process, Run, Step, Timeline, Trace};
+use firstcall_report::{Nanos, cuda_error as code};
+
+use super::{Machine, StepFailure};
+
+/// A command that ends within this time of an error is taken to have ended because of it.
+pub(crate) const FATAL_WITHIN: Nanos = Nanos::from_millis(2_000);
+
+/// It has all of its [`Machine`]'s fields and methods too.
+pub(crate) struct Program<'a> {
+    pub(super) machine: &'a Machine<'a>,
+    pub(crate) run: &'a Run,
+    /// One for each traced process that called CUDA.
+    pub(crate) timelines: &'a [Timeline<'a>],
+}
+
+impl<'a> Deref for Program<'a> {
+    type Target = Machine<'a>;
+
+    fn deref(&self) -> &Machine<'a> {
+        self.machine
+    }
+}
+
+impl<'a> Program<'a> {
+    pub(crate) fn trace(&self) -> Option<&'a Trace> {
+        self.run.trace.as_ref().ok()
+    }
+
+    pub(crate) fn never_called_cuda(&self) -> bool {
+        self.trace().is_some_and(|trace| trace.processes.is_empty())
+    }
+
+    pub(crate) fn launched_kernel(&self) -> bool {
+        self.run.first_kernel().is_some()
+    }
+
+    /// Every driver call that gave `error`, if errors matter in this run.
+    pub(crate) fn calls_that_gave(&self, error: i32) -> Vec<FailedCall<'a>> {
+        if !errors_matter(self.run) {
+            return Vec::new();
+        }
+        let all = failed_calls(self.run);
+        all.filter(|failed| failed.failure.error() == Some(error))
+            .collect()
+    }
+
+    /// The process that spent longest in `steps`, and that time. Processes usually run
+    /// concurrently, so a sum over them would overstate the wait.
+    pub(crate) fn longest(&self, steps: &[Step]) -> Option<(&Timeline<'a>, Nanos)> {
+        let each = self.timelines.iter();
+        each.map(|timeline| (timeline, timeline.time_in(steps)))
+            .max_by_key(|(_, time)| *time)
+    }
+}
+
+pub(crate) struct FailedCall<'a> {
+    pub(crate) process: &'a Process,
+    pub(crate) call: &'a Call,
+    pub(crate) failure: StepFailure,
+}
+
+/// Libraries often try something, get an error and carry on. So an error matters only in a command
+/// that failed or launched no kernel.
+fn errors_matter(run: &Run) -> bool {
+    run.first_kernel().is_none() || run.failed()
+}
+
+fn failed_calls(run: &Run) -> impl Iterator<Item = FailedCall<'_>> {
+    let processes = run.processes().iter();
+    let calls = processes.flat_map(|process| process.calls.iter().map(move |call| (process, call)));
+    calls.filter_map(|(process, call)| {
+        // Compilers have their own error codes. "Not found" is normal when a program looks for a
+        // kernel.
+        let of_compiler = call.result.is_some() && matches!(call.step, Step::Jit | Step::Compile);
+        if of_compiler || call.result == Some(code::NOT_FOUND) {
+            return None;
+        }
+        let mut failure = StepFailure::in_call(run, call)?;
+        failure.survived = continued_after(run, process, call);
+        Some(FailedCall {
+            process,
+            call,
+            failure,
+        })
+    })
+}
+
+/// Whether `process` got past the failed `call`, or the command used the GPU and ran on for long.
+fn continued_after(run: &Run, process: &Process, call: &Call) -> bool {
+    let got_past = process.calls.iter().any(|other| {
+        let worked_later = other.start_ns >= call.end() && other.succeeded();
+        worked_later && (other.step == call.step || other.step == Step::FirstLaunch)
+    });
+    got_past || run.first_kernel().is_some() && run.wall.saturating_sub(call.end()) >= FATAL_WITHIN
+}
+
+/// The last driver call that crashed or hung, or that gave an error that matters.
+pub(super) fn failed_call(run: &Run) -> Option<StepFailure> {
+    let errors_matter = errors_matter(run);
+    let last = failed_calls(run)
+        .filter(|failed| errors_matter || failed.failure.error().is_none())
+        .max_by_key(|failed| failed.call.start_ns);
+    last.map(|failed| failed.failure)
+}

@@ -1,0 +1,118 @@
+//! Why a machine or a program is slow or broken. [`diagnose`] is the only place that decides it, so
+//! the terminal, the API and every page say the same. Nothing here does I/O or is stored, so an old
+//! report gains from new rules.
+//!
+//! This crate is internal to the agent and the server. CONTRIBUTING.md says how to add a cause.
+
+mod cause;
+pub mod causes;
+mod check;
+pub mod errors;
+mod evidence;
+pub mod experiments;
+mod finding;
+mod findings;
+mod fix;
+mod plan;
+mod rule;
+pub mod snippet;
+mod usual;
+mod verdict;
+
+use firstcall_report::{Nanos, validity};
+use serde::Serialize;
+
+pub use cause::{Cause, Class, Needs};
+pub use check::Check;
+pub use evidence::{
+    BetterDriver, Evidence, Local, Peers, Place, Rank, Typical, slow_metrics, start_failure,
+};
+pub use finding::{Finding, Impact, Status};
+pub use fix::{Fix, Guide, Line, Look};
+pub use plan::{PlannedExperiment, plan};
+
+use evidence::{Machine, Subject};
+use experiments::Remedy;
+
+/// A first call up to this long is ordinary. Healthy machines in public reports and in our own
+/// take 50 to 500 ms, and the slow ones 1.4 s or more.
+pub const NORMAL_FIRST_CALL: Nanos = Nanos::from_millis(800);
+
+const TIMING_ADVICE: &str = "Every process pays this once. To keep it out of a timing, call \
+     cudaFree(0) and run each kernel once before you start the clock, and synchronise before you stop it.";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnosis {
+    pub verdict: Verdict,
+    /// The answer, in one sentence that fits the description of a link.
+    pub sentence: String,
+    /// The answer in a few words, for a picture.
+    pub title: &'static str,
+    /// For a healthy machine: how to keep start-up out of a timing.
+    pub advice: Option<&'static str>,
+    /// In order: the finding that the sentence names, other faults, optional savings, and causes
+    /// that were ruled out.
+    pub findings: Vec<Finding>,
+    /// A sentence on each experiment that no finding quotes.
+    pub other_experiments: Vec<String>,
+    /// After `firstcall doctor`: all that was proven to help.
+    pub remedy: Option<Remedy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The wait is short, and there is no fault.
+    Healthy,
+    /// CUDA works, but there is a fault, or a long wait whose cause may be unknown.
+    Faulty,
+    /// CUDA does not start, or the program did not get to use it.
+    Broken,
+    /// There is nothing to judge.
+    Unknown,
+}
+
+pub fn diagnose<'a>(evidence: impl Into<Evidence<'a>>) -> Diagnosis {
+    let evidence = evidence.into();
+    if !validity::is_credible(evidence.report) {
+        let sentence = if evidence.report.unread.is_some() {
+            "This version of firstcall cannot read all of the report, so it gets no verdict."
+        } else {
+            "These timings cannot be those of an NVIDIA GPU, so they get no verdict."
+        };
+        return Diagnosis {
+            verdict: Verdict::Unknown,
+            sentence: sentence.to_owned(),
+            title: "No verdict",
+            advice: None,
+            findings: Vec::new(),
+            other_experiments: Vec::new(),
+            remedy: None,
+        };
+    }
+    let mut machine = Machine::new(evidence);
+    let findings = findings::of(&mut machine);
+    let answer = verdict::of(&machine, &findings);
+    let mut diagnosis = Diagnosis {
+        verdict: answer.verdict,
+        sentence: answer.sentence,
+        title: answer.title,
+        advice: None,
+        other_experiments: experiments::unquoted(&machine, &findings),
+        findings,
+        remedy: None,
+    };
+    if let Subject::Probes(probes) = machine.subject() {
+        diagnosis.advice = (diagnosis.verdict == Verdict::Healthy).then_some(TIMING_ADVICE);
+        diagnosis.remedy = experiments::remedy(&probes);
+    }
+    diagnosis
+}
+
+/// The time that a traced run spent in the driver's PTX compiler, where it matters.
+pub fn jit_time(evidence: Evidence) -> Option<Nanos> {
+    match Machine::new(evidence).subject() {
+        Subject::Program(program) => causes::program::application_jit::time(&program),
+        Subject::Probes(_) => None,
+    }
+}

@@ -1,0 +1,324 @@
+//! From the findings to the one sentence. It states as fact only what is proven.
+
+use firstcall_report::catalogue::SECOND_LAUNCH;
+use firstcall_report::trace::{Ending, Step};
+use firstcall_report::{Nanos, cuda_error, text};
+
+use crate::evidence::{Machine, Probes, Program, Subject};
+use crate::usual::USUAL_FIRST_CALL;
+use crate::{Class, Finding, Impact, Place, Rank, Status, Verdict};
+
+const NO_VERDICT: &str = "No verdict";
+const NOTHING_IS_WRONG: &str = "Nothing is wrong";
+
+pub(crate) struct Answer {
+    pub(crate) verdict: Verdict,
+    pub(crate) title: &'static str,
+    pub(crate) sentence: String,
+}
+
+impl Answer {
+    fn new(verdict: Verdict, title: &'static str, words: &str) -> Self {
+        Self {
+            verdict,
+            title,
+            sentence: text::capitalised(words) + ".",
+        }
+    }
+
+    fn unknown(words: &str) -> Self {
+        Self::new(Verdict::Unknown, NO_VERDICT, words)
+    }
+}
+
+/// `findings` are in order, so the first is the one to name.
+pub(crate) fn of(machine: &Machine, findings: &[Finding]) -> Answer {
+    match machine.subject() {
+        Subject::Probes(probes) => of_probes(&probes, findings.first()),
+        Subject::Program(program) => of_program(&program, findings.first()),
+    }
+}
+
+fn of_probes(probes: &Probes, first: Option<&Finding>) -> Answer {
+    let observed = match probes.wait {
+        Some(wait) => format!(
+            "the first CUDA call takes {wait}{}",
+            among_peers(probes, wait)
+        ),
+        None => "this report has no first call to judge".to_owned(),
+    };
+    let Some(fault) = first.filter(|finding| finding.is_fault()) else {
+        return match probes.wait {
+            Some(wait) => healthy_machine(probes, wait, &observed),
+            None => Answer::unknown(&observed),
+        };
+    };
+    if fault.impact == Impact::Fatal {
+        return broken(probes, fault, false);
+    }
+    if fault.cause.class == Class::Disturbance && fault.status == Status::Proven {
+        let words = format!("this run does not count: {observed}, but {}", fault.clause);
+        return Answer::new(Verdict::Faulty, "This run does not count", &words);
+    }
+    faulty(probes, fault, &observed, probes.wait)
+}
+
+fn of_program(program: &Program, first: Option<&Finding>) -> Answer {
+    let run = program.run;
+    let observed = observation(program);
+    let fault = first.filter(|finding| finding.is_fault());
+    if let Some(fault) = fault.filter(|fault| fault.impact == Impact::Fatal) {
+        return broken(program, fault, program.launched_kernel());
+    }
+    // Such a failure matters more than any delay before it, so the sentence leads with it.
+    if run.trace.is_ok() && run.failed() && !program.launched_kernel() {
+        let how = match run.ending {
+            Ending::Signal(signal) => format!("was ended by signal {signal}"),
+            _ => "failed".to_owned(),
+        };
+        let words = format!("the command {how}, and the cause is unknown: {observed}");
+        return Answer::new(Verdict::Unknown, "A failure, cause unknown", &words);
+    }
+    match fault {
+        Some(fault) if fault.cause.class == Class::PartOfWait => long_wait(program, fault),
+        Some(fault) => faulty(program, fault, &observed, run.first_kernel()),
+        None => match doubt(program) {
+            Some(doubt) => Answer::unknown(&format!("{observed}{doubt}")),
+            None => healthy_program(program, first, &observed),
+        },
+    }
+}
+
+/// Why a program without a fault is still not called healthy, as the end of a sentence. Each of its
+/// processes must have come to a kernel soon, and it must not have failed.
+fn doubt(program: &Program) -> Option<String> {
+    let run = program.run;
+    if program.wait.is_some() && run.failed() {
+        return Some("; the command failed, but no CUDA call did, so the cause is unknown".into());
+    }
+    let kernels = run.processes().iter().filter_map(|one| one.first_kernel());
+    let Some(last) = kernels.map(|call| call.end()).max() else {
+        return Some(String::new());
+    };
+    if program.wait_is_long() || run.wait.until.is_chosen() && run.wait.ns > program.normal_wait {
+        return Some(format!(
+            ", and no large part of the whole {} has a known cause",
+            run.wait.ns
+        ));
+    }
+    if last > program.normal_wait {
+        return Some(format!(
+            ", but another process came to its first only after {last}, and the cause is unknown"
+        ));
+    }
+    let trouble = trouble_without_kernel(program)?;
+    Some(format!(
+        ", but in another process {trouble}, and the cause is unknown"
+    ))
+}
+
+fn healthy_program(program: &Program, first: Option<&Finding>, observed: &str) -> Answer {
+    // A start cannot be called healthy if it never came to what the user waited for.
+    if let Some(goal) = program.run.missed_goal {
+        return Answer::unknown(&format!("the command never {}; {observed}", goal.event()));
+    }
+    let words = match first {
+        Some(work) if work.optional && work.cause.class == Class::PartOfWait => format!(
+            "nothing is wrong with the start: {observed}, and after that {}",
+            work.clause
+        ),
+        _ => format!("nothing is wrong: {observed}"),
+    };
+    Answer::new(Verdict::Healthy, NOTHING_IS_WRONG, &words)
+}
+
+/// The word before "because", for a cause that makes up `share` of a wait.
+fn how_much(share: f64, status: Status) -> &'static str {
+    match (share >= 0.5, status == Status::Proven) {
+        (true, true) => "mainly",
+        (true, false) => "probably",
+        (false, true) => "partly",
+        (false, false) => "probably in part",
+    }
+}
+
+/// The answer where the largest cost is a part of the account.
+fn long_wait(program: &Program, fault: &Finding) -> Answer {
+    let wait = &program.run.wait;
+    let time = fault.impact.time().unwrap_or_default();
+    let words = format!(
+        "the wait {} was {}, {} because {} ({time})",
+        wait.until.phrase(),
+        wait.ns,
+        how_much(wait.share(time), fault.status),
+        fault.clause,
+    );
+    if program.launched_kernel() || wait.until.is_chosen() {
+        return Answer::new(Verdict::Faulty, "A long wait, explained", &words);
+    }
+    // Whether the program should have used the GPU is not known.
+    Answer::unknown(&format!("{}; {words}", observation(program)))
+}
+
+/// A failed or slow start in a process that launched no kernel, as a clause.
+fn trouble_without_kernel(program: &Program) -> Option<String> {
+    let run = program.run;
+    let all = run.processes().iter().zip(program.timelines);
+    for (process, timeline) in all.filter(|(process, _)| process.first_kernel().is_none()) {
+        let starting = process.calls_of(Step::Init);
+        for call in starting.chain(process.calls_of(Step::Context)) {
+            let function = text::excerpt(&call.function, 32);
+            match call.result {
+                Some(0) => {}
+                Some(code) => return Some(format!("{function} gave error {code}")),
+                // `--until-first-kernel` kills the other processes wherever they are.
+                None if run.ending == Ending::Stopped && !run.was_given_up() => {}
+                None => return Some(format!("{function} did not return")),
+            }
+        }
+        let steps = timeline.steps.iter();
+        let in_cuda: Nanos = steps.map(|step| step.before_first_kernel_ns).sum();
+        if in_cuda > program.normal_wait {
+            return Some(format!("CUDA calls took {in_cuda}"));
+        }
+    }
+    None
+}
+
+/// What a program was seen to do, as a clause without a verdict.
+fn observation(program: &Program) -> String {
+    let run = program.run;
+    match (&run.trace, run.first_call(), run.first_kernel()) {
+        (Err(why), ..) => format!("tracing is not possible: {}", text::printable(why)),
+        (_, _, Some(kernel)) => format!("the first kernel was launched after {kernel}"),
+        (_, Some(call), _) => {
+            format!("the program first called CUDA after {call}, and launched no kernel")
+        }
+        (Ok(trace), ..) if trace.driver.is_some() => {
+            "the program loaded libcuda, but never called CUDA".to_owned()
+        }
+        _ => "the program never called CUDA".to_owned(),
+    }
+}
+
+fn among_peers(machine: &Machine, wait: Nanos) -> String {
+    let Some(rank) = &machine.peers.rank else {
+        return String::new();
+    };
+    format!(
+        " ({} the {} median of {})",
+        Rank::relation(wait, rank.median_ns),
+        rank.median_ns,
+        text::count(rank.contributors as usize, "similar machine"),
+    )
+}
+
+fn place(machine: &Machine) -> Option<Place> {
+    Some(machine.peers.rank.as_ref()?.place)
+}
+
+fn healthy_machine(probes: &Probes, wait: Nanos, observed: &str) -> Answer {
+    let healthy = |title, words: String| Answer::new(Verdict::Healthy, title, &words);
+    match place(probes) {
+        Some(Place::Fast) => healthy(
+            "Faster than most",
+            format!("faster than most: {observed}, and no fault was found"),
+        ),
+        Some(Place::Slow) => healthy(
+            "No fault was found",
+            format!(
+                "no fault was found: {observed}, which is slower than most but still a short wait"
+            ),
+        ),
+        Some(_) => healthy(NOTHING_IS_WRONG, format!("nothing is wrong: {observed}")),
+        None => {
+            let mut words =
+                format!("nothing is wrong: {wait} is a normal cost for the first CUDA call");
+            if let Some(next) = probes.median(&SECOND_LAUNCH) {
+                words += &format!(", and the next takes {next}");
+            }
+            healthy(NOTHING_IS_WRONG, words)
+        }
+    }
+}
+
+fn broken(machine: &Machine, fault: &Finding, launched_kernel: bool) -> Answer {
+    let failure = &machine.start.failure;
+    let (title, lead) = if machine.error() == Some(cuda_error::JIT_COMPILATION_DISABLED) {
+        (
+            "CUDA cannot load PTX",
+            "CUDA starts, but cannot load a kernel that is only PTX",
+        )
+    } else if failure.is_some() {
+        ("CUDA does not start", "CUDA does not start")
+    } else if launched_kernel {
+        (
+            "The program failed",
+            "the program failed after its first kernel",
+        )
+    } else {
+        ("No kernel was launched", "the program launched no kernel")
+    };
+    let clause = &fault.clause;
+    let words = if fault.cause.is_symptom() {
+        format!("{lead}: {clause}, and the cause is unknown")
+    } else if fault.status == Status::Proven {
+        format!("{lead}: {clause}")
+    } else if let Some(failure) = failure {
+        format!("{lead}: {}, probably because {clause}", failure.clause())
+    } else {
+        format!("{lead}, probably because {clause}")
+    };
+    Answer::new(Verdict::Broken, title, &words)
+}
+
+/// `stated` is the wait that `observed` gives, if it gives one.
+fn faulty(machine: &Machine, fault: &Finding, observed: &str, stated: Option<Nanos>) -> Answer {
+    let clause = &fault.clause;
+    let is_proven = fault.status == Status::Proven;
+    let is_symptom = fault.cause.is_symptom();
+    let is_slow = machine.wait_is_long() || place(machine) == Some(Place::VerySlow);
+    let tail = if fault.delays_start && is_slow {
+        let slow = match stated {
+            Some(_) => ", which is slow",
+            None => "; its start was slow",
+        };
+        let excess = machine
+            .wait
+            .unwrap_or_default()
+            .saturating_sub(USUAL_FIRST_CALL);
+        if is_symptom {
+            format!("{slow}: {clause}, and the cause is unknown")
+        } else if !is_proven {
+            format!("{slow}, probably because {clause}")
+        } else if fault.impact.time() >= Some(Nanos(excess.0 / 2)) {
+            format!("{slow}, mainly because {clause}")
+        } else {
+            format!("{slow}, partly because {clause}")
+        }
+    } else if is_symptom {
+        format!(", but {clause}, and the cause is unknown")
+    } else if let Some(share) = stated.and_then(|wait| share_of(wait, fault)) {
+        format!(", {} because {clause}", how_much(share, fault.status))
+    } else if is_proven {
+        format!(", but {clause}")
+    } else {
+        format!(", but it seems that {clause}")
+    };
+    let title = match fault.cause.class {
+        Class::Symptom if fault.impact.time().is_some() => "Slow, cause unknown",
+        Class::Symptom => "A failure, cause unknown",
+        _ if !is_proven => "A fault is suspected",
+        Class::DriverBug => "A slow driver release",
+        _ => "A fault was found",
+    };
+    Answer::new(Verdict::Faulty, title, &format!("{observed}{tail}"))
+}
+
+/// The fraction of `wait` that `fault` accounts for. `None` if its cost lies elsewhere, or is too
+/// small to be called a reason for the wait.
+fn share_of(wait: Nanos, fault: &Finding) -> Option<f64> {
+    const SMALLEST: f64 = 0.05;
+    let share = fault.impact.time()?.as_f64() / wait.as_f64().max(1.0);
+    (fault.delays_start && (SMALLEST..=1.0).contains(&share)).then_some(share)
+}

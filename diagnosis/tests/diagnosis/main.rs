@@ -1,0 +1,21 @@
+//! The diagnosis, on constructed machines and traces. None of these figures was measured.
+
+mod certainty;
+mod examples;
+mod experiments;
+mod failed_programs;
+mod fixes;
+mod known_errors;
+#[cfg(target_os = "linux")]
+mod lines;
+mod machines;
+mod pasted_errors;
+mod programs;
+#[path = "../../../report/tests/report/samples.rs"]
+mod samples;
+mod scenario;
+mod snapshots;
+mod snippets;
+mod unreadable;
+mod verdict;
+mod waits;

@@ -1,0 +1,139 @@
+//! Judgements of a whole wait, and the run that a report holds.
+
+use firstcall_diagnosis::{Status, Verdict, diagnose};
+use firstcall_report::trace::{Kind::*, Step, Until};
+use firstcall_report::{Nanos, Report};
+use serde_json::{Value, json};
+
+use super::scenario::*;
+
+fn payload(scenario: &Scenario) -> Value {
+    let run = scenario.run.as_ref().map(|run| run.public());
+    json!(Report {
+        run,
+        ..scenario.report.clone()
+    })
+}
+
+fn read(payload: &Value) -> Result<Report, firstcall_report::Error> {
+    Report::from_json(payload.to_string().as_bytes())
+}
+
+#[test]
+fn findings_go_by_seconds_whatever_their_kind() {
+    let scenario = program(&[(Step::Jit, 1_500), (Step::FirstLaunch, 1)])
+        .spends(Memory, "cuMemHostAlloc", 900)
+        .spends(Import, "torch", 4_000);
+    assert_eq!(
+        scenario.faults(),
+        ["slow-imports", "application-jit", "pinned-memory"]
+    );
+    let sentence = scenario.diagnosis().sentence;
+    assert!(
+        sentence.ends_with("mainly because Python spends long on imports (4.00 s)."),
+        "{sentence}"
+    );
+}
+
+#[test]
+fn work_after_the_first_kernel_is_a_fault_only_before_a_chosen_end() {
+    let verdict = |until| {
+        let scenario = program(QUICK_START)
+            .spends(Gpu, "cuCtxSynchronize", 60_000)
+            .edit(|s| {
+                s.run().wait.until = until;
+                s.run().wait.account[0].before_first_kernel_ns = Nanos(0);
+            });
+        scenario.diagnosis().verdict
+    };
+    assert_eq!(
+        [Until::Exit, Until::Line].map(verdict),
+        [Verdict::Healthy, Verdict::Faulty]
+    );
+}
+
+#[test]
+fn a_long_wait_for_a_line_that_nothing_names_is_not_healthy() {
+    let scenario = program(QUICK_START).spends(Unknown, "", 9_000);
+    let scenario = scenario.edit(|s| s.run().wait.until = Until::Line);
+    assert_eq!(scenario.diagnosis().verdict, Verdict::Unknown);
+}
+
+#[test]
+fn every_example_keeps_its_cause_in_a_report_unless_it_rests_on_local_files() {
+    let examples = super::examples::all()
+        .into_iter()
+        .filter(|example| example.found.run.is_some());
+    let lost = examples.filter(|example| {
+        let findings = diagnose(&read(&payload(&example.found)).unwrap()).findings;
+        findings.first().map(|finding| finding.cause.id) != Some(example.cause)
+    });
+    let lost: Vec<_> = lost.map(|example| example.cause).collect();
+    assert_eq!(lost, ["missing-library", "mixed-libraries"]);
+}
+
+#[test]
+fn a_report_gets_the_advice_that_the_terminal_got() {
+    let spending = |kind, subject: &str| program(QUICK_START).spends(kind, subject, 3_000);
+    for scenario in [
+        spending(Program, "safetensors: save_file"),
+        spending(Network, "huggingface_hub: HfApi.whoami"),
+        spending(Read, "torch.load")
+            .spends(Read, "a.bin", 2_000)
+            .spends(Read, "b.bin", 2_000),
+    ] {
+        let published = diagnose(&read(&payload(&scenario)).unwrap());
+        let [local, published] = [scenario.diagnosis(), published].map(|diagnosis| {
+            let first = &diagnosis.findings[0];
+            (first.cause.id, first.fix.clone())
+        });
+        assert_eq!(published, local);
+    }
+}
+
+#[test]
+fn only_a_known_downloader_proves_a_download() {
+    let found = ["huggingface_hub", "HTTP requests"].map(|subject| {
+        let scenario = program(QUICK_START).spends(Network, subject, 3_000);
+        let first = &scenario.diagnosis().findings[0];
+        (first.cause.id, first.status)
+    });
+    assert_eq!(
+        found,
+        [
+            ("downloads", Status::Proven),
+            ("downloads", Status::Suspected)
+        ]
+    );
+}
+
+#[test]
+fn a_reader_drops_unlisted_names_and_refuses_impossible_runs() {
+    let good = payload(&program(QUICK_START).spends(Import, "torch", 3_000));
+    let with = |path: &str, value: Value| {
+        let mut changed = good.clone();
+        *changed.pointer_mut(path).unwrap() = value;
+        read(&changed)
+    };
+    assert_eq!(json!(read(&good).unwrap()), good);
+    let call = "/run/trace/processes/0/calls/0";
+    for path in [
+        "/run/wait/account/0/subject",
+        &format!("{call}/function"),
+        &format!("{call}/subject"),
+    ] {
+        assert!(
+            !json!(with(path, "<script>".into()).unwrap())
+                .to_string()
+                .contains("script")
+        );
+    }
+    for (path, time) in [
+        ("/run/wait/ns", 1),
+        ("/run/wait/timeline/0/ns", 1),
+        ("/run/wait/account/0/before_first_kernel_ns", 1 << 50),
+        (&format!("{call}/duration_ns"), u64::MAX),
+    ] {
+        assert!(with(path, time.into()).is_err(), "{path}");
+    }
+}

@@ -1,0 +1,129 @@
+//! The functions that the tracer wraps (`tracer/hooks.c`), and what time in each counts as. These
+//! are the only names of calls that a report may hold.
+
+use super::Kind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Init,
+    Context,
+    Load,
+    /// Under lazy loading, the first of these for a kernel brings it to the GPU.
+    Lookup,
+    Launch,
+    Jit,
+    Nvrtc,
+    Allocate,
+    Pin,
+    Free,
+    Copy,
+    Synchronize,
+    /// cuDNN builds an execution plan.
+    Plan,
+    RunPlan,
+}
+
+/// The names are separated by spaces.
+const FUNCTIONS: &[(Role, &str)] = &[
+    (Role::Init, "cuInit"),
+    (
+        Role::Context,
+        "cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease cuDevicePrimaryCtxReset cuCtxCreate \
+         cuCtxCreate_v3 cuCtxCreate_v4 cuCtxDestroy",
+    ),
+    (
+        Role::Load,
+        "cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuLibraryLoadData \
+         cuLibraryLoadFromFile cuModuleUnload cuLibraryUnload cuGraphInstantiateWithFlags",
+    ),
+    (
+        Role::Lookup,
+        "cuLibraryGetModule cuLibraryGetKernel cuModuleGetFunction cuKernelGetFunction cuFuncLoad \
+         cuFuncGetAttribute cuFuncSetAttribute cuKernelGetAttribute cuKernelSetAttribute",
+    ),
+    (
+        Role::Launch,
+        "cuLaunchKernel cuLaunchKernelEx cuLaunchCooperativeKernel cuLaunch cuLaunchGrid \
+         cuLaunchGridAsync cuGraphLaunch",
+    ),
+    (
+        Role::Jit,
+        "__cuda_CallJitEntryPoint cuLinkAddData cuLinkAddFile cuLinkComplete",
+    ),
+    (Role::Nvrtc, "nvrtcCompileProgram"),
+    (
+        Role::Allocate,
+        "cuMemAlloc cuMemAllocPitch cuMemAllocManaged cuMemAllocAsync cuMemAllocFromPoolAsync \
+         cuMemCreate cuMemMap cuMemSetAccess",
+    ),
+    (Role::Pin, "cuMemAllocHost cuMemHostAlloc cuMemHostRegister"),
+    (
+        Role::Free,
+        "cuMemFree cuMemFreeHost cuMemHostUnregister cuMemUnmap cuMemRelease",
+    ),
+    (
+        Role::Copy,
+        "cuMemcpy cuMemcpyAsync cuMemcpyHtoD cuMemcpyHtoDAsync cuMemcpyDtoH cuMemcpyDtoHAsync \
+         cuMemcpyDtoD cuMemcpyDtoDAsync cuMemcpy2D cuMemcpy2DAsync cuMemcpy3D cuMemcpy3DAsync",
+    ),
+    (
+        Role::Synchronize,
+        "cuCtxSynchronize cuStreamSynchronize cuEventSynchronize cuEventElapsedTime",
+    ),
+    (Role::Plan, "cudnnBackendFinalize"),
+    (Role::RunPlan, "cudnnBackendExecute"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Function {
+    pub name: &'static str,
+    pub role: Role,
+}
+
+impl Function {
+    pub fn named(wanted: &str) -> Option<Self> {
+        FUNCTIONS.iter().find_map(|&(role, names)| {
+            let name = names.split(' ').find(|name| *name == wanted)?;
+            Some(Self { name, role })
+        })
+    }
+}
+
+impl Role {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Init | Self::Context | Self::Load | Self::Lookup => Kind::Driver,
+            Self::Jit | Self::Nvrtc | Self::Plan => Kind::Compile,
+            Self::Allocate | Self::Pin | Self::Free | Self::Copy => Kind::Memory,
+            Self::Launch | Self::Synchronize | Self::RunPlan => Kind::Gpu,
+        }
+    }
+
+    /// What such a call does that can hold up other threads. `None` if it does nothing of the kind.
+    pub fn as_obstacle(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Init | Self::Context => "setting up a context",
+            Self::Load => "a module load",
+            Self::Lookup | Self::Launch => "a kernel's lazy load",
+            Self::Jit => "JIT compilation",
+            Self::Allocate => "an allocation",
+            Self::Pin => "pinning memory",
+            Self::Free => "freeing memory",
+            Self::Nvrtc | Self::Copy | Self::Synchronize | Self::Plan | Self::RunPlan => {
+                return None;
+            }
+        })
+    }
+}
+
+#[test]
+fn every_function_that_the_tracer_wraps_is_listed() {
+    let source = include_str!("../../../agent/tracer/hooks.c");
+    let hooks = source.split("{\"").skip(1);
+    let hooks = hooks.filter_map(|rest| rest.split('"').next());
+    let unlisted: Vec<_> = hooks
+        .filter(|name| Function::named(name).is_none())
+        .collect();
+    // No time is ever counted in these two.
+    assert_eq!(unlisted, ["cuGetProcAddress", "cuDriverGetVersion"]);
+}
