@@ -204,7 +204,12 @@ fn a_linux_library_inside_wsl() {
 fn hmm() {
     check(
         "hmm",
-        |m| fails(m, 3),
+        |m| {
+            fails(
+                m.file("sys/module/nvidia_uvm/parameters/uvm_disable_hmm", "N"),
+                3,
+            )
+        },
         |m| _ = m.file("sys/module/nvidia_uvm/parameters/uvm_disable_hmm", "Y"),
     );
 }

@@ -51,6 +51,9 @@ pub(crate) static CAUSE: Cause = Cause {
     ],
 };
 
+/// From this branch on, WSL's libcuda needs libnvdxgdmal (NVIDIA/nvidia-container-toolkit#520).
+const NEEDS_DXGDMAL: u32 = 555;
+
 fn no_compute(machine: &Machine) -> Option<Finding> {
     if !machine.in_container || !machine.lacks_libcuda() || !machine.nvml_sees_gpu() {
         return None;
@@ -78,7 +81,7 @@ fn library_of_driver(machine: &Machine) -> Option<Finding> {
             &CAUSE,
             "The driver could not load libnvidia-ptxjitcompiler.",
         )),
-        code::NOT_FOUND if machine.is_wsl() => {
+        code::NOT_FOUND if machine.is_wsl() && machine.driver_branch() >= Some(NEEDS_DXGDMAL) => {
             let evidence = "From driver 555, CUDA under WSL needs libnvdxgdmal, which older container toolkits do not mount.";
             let text = "Update NVIDIA's container toolkit to 1.14.4 or later. Docker Desktop brings its own, so there update Docker Desktop to 4.31.1 or later.";
             Some(Finding::suspected(&CAUSE, evidence).with_fix(Fix::new(text)))

@@ -40,10 +40,7 @@ pub(super) fn find(machine: &Machine) -> Option<Finding> {
     if access.selinux != Some(true) || access.device_files == Some(DeviceFiles::GroupOnly) {
         return None;
     }
-    let mut evidence = device_files::denial(machine)?.to_owned();
-    if !device_files::is_refused(machine) {
-        evidence += " SELinux confines it.";
-    }
+    let evidence = format!("{} SELinux confines it.", device_files::denial(machine)?);
     let finding = Finding::suspected(&CAUSE, evidence).with_evidence(machine.nvml_complaint());
     Some(finding.with_fix(machine.root_fix(CAUSE.fix)))
 }

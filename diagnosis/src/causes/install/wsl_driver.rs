@@ -30,7 +30,8 @@ pub(crate) static CAUSE: Cause = Cause {
             Text(Message::NoNvidiaDriver),
         ],
     },
-    detection: "The kernel is WSL's, and the library is missing or finds no GPU.",
+    detection: "The kernel is WSL's, and the library is missing or finds no GPU, or cuInit \
+        gives error 2 with four GPUs or more.",
     checks: &[Check {
         on: check::WSL,
         lines: &[Look::WslFiles, Look::Gpus],
@@ -70,17 +71,25 @@ fn no_driver(machine: &Machine) -> Option<Finding> {
     }
 }
 
-/// As reported in microsoft/WSL#10269.
+/// The public reports of this all have four GPUs or more, and those who tried three or fewer could
+/// start CUDA (microsoft/WSL#8447 and #12467, mlcommons/ck#916). They span drivers from 512 on.
+const TOO_MANY_GPUS: u32 = 4;
+
 fn several_gpus(machine: &Machine) -> Option<Finding> {
     let count = machine.conditions.gpu_count?;
-    if machine.platform != Platform::Wsl2 || count < 2 || !machine.init_gave(code::OUT_OF_MEMORY) {
+    let applies = machine.platform == Platform::Wsl2
+        && count >= TOO_MANY_GPUS
+        && machine.init_gave(code::OUT_OF_MEMORY)
+        // Such a limit gives the same error, and is the likelier cause.
+        && machine.access.address_space_mib.is_none();
+    if !applies {
         return None;
     }
     let evidence = format!(
         "This is WSL with {count} GPUs, where that error need not mean that memory is short."
     );
     let one = Change::OneVisibleDevice { device: Some(0) };
-    let fix = machine.by_change("Show CUDA fewer GPUs, and update the Windows driver.", &one);
+    let fix = machine.by_change("Show CUDA three GPUs or fewer.", &one);
     let finding = Finding::suspected(&CAUSE, evidence).with_fix(fix.alternative());
     Some(finding.with_clause("WSL's driver cannot start several GPUs together"))
 }

@@ -12,6 +12,8 @@ pub(super) fn install() -> Vec<Example> {
     let library = |scenario: Scenario, kind| scenario.set("system.libcuda.kind", kind);
     let no_module = no_libcuda().unset("system.kernel_module");
     let signed_only = module_stopped().set("system.module_files.signature_required", true);
+    let hmm = init_gives(3).set("system.hmm_disabled", false);
+    let four_in_wsl = library(init_gives(2), "wsl").set("host.wsl", 2).gpus(4);
     let switch = init_gives(802).set("system.nvswitch", true);
     vec![
         proven("no-hardware", no_card_found().cards(&[])).unless(|s| s.xid(79)),
@@ -66,11 +68,9 @@ pub(super) fn install() -> Vec<Example> {
         )
         .unless(|s| s.set("system.nvml", "healthy")),
         suspected("wsl-driver", no_module.set("host.wsl", 2)).unless(|s| s.unset("host.wsl")),
-        suspected(
-            "wsl-driver",
-            library(init_gives(2), "wsl").set("host.wsl", 2).gpus(4),
-        )
-        .unless(|s| s.gpus(1)),
+        suspected("wsl-driver", four_in_wsl.clone()).unless(|s| s.gpus(3)),
+        suspected("wsl-driver", four_in_wsl)
+            .unless(|s| s.set("system.access.address_space_mib", 8_192)),
         suspected(
             "job-without-gpu",
             no_card_found()
@@ -79,7 +79,11 @@ pub(super) fn install() -> Vec<Example> {
         )
         .unless(|s| s.set("system.access.batch_job", false)),
         suspected("module-not-loaded", module_stopped()).unless(|s| s.driver("580.178.04")),
-        suspected("hmm", init_gives(3)).unless(|s| s.set("system.hmm_disabled", true)),
+        suspected("hmm", hmm.clone()).unless(|s| s.set("system.hmm_disabled", true)),
+        suspected("hmm", hmm.clone()).unless(|s| s.unset("system.hmm_disabled")),
+        suspected("hmm", hmm.clone()).unless(|s| s.unset("system.kernel_module.open")),
+        suspected("hmm", hmm.clone()).unless(|s| s.driver("525.147.05")),
+        suspected("hmm", hmm).unless(|s| s.set("host.arch", "aarch64")),
         proven("uvm", init_gives(999).set("system.uvm_device", false))
             .unless(|s| s.set("system.uvm_device", true)),
         suspected("uvm", init_gives(999).set("system.resumed", true))
@@ -101,6 +105,7 @@ pub(super) fn access() -> Vec<Example> {
             .set("gpu.virtualization", "vgpu")
             .set("gpu.name", name)
     };
+    let in_wsl_container = init_gives(500).set("host.wsl", 2).in_container("docker");
     let mig = init_gives(100).set("system.mig_gpu_count", 1);
     let exclusive = context_gives(46).set("conditions.compute_mode", "exclusive");
     vec![
@@ -122,11 +127,8 @@ pub(super) fn access() -> Vec<Example> {
             files(no_libcuda(), "missing").in_container("docker"),
         )
         .unless(|s| files(s, "usable")),
-        suspected(
-            "container-libraries",
-            init_gives(500).set("host.wsl", 2).in_container("docker"),
-        )
-        .unless(|s| s.unset("host.wsl")),
+        suspected("container-libraries", in_wsl_container.clone()).unless(|s| s.unset("host.wsl")),
+        suspected("container-libraries", in_wsl_container).unless(|s| s.driver("552.44")),
         proven(
             "container-lost-gpu",
             files(no_card_found(), "blocked").in_container("docker"),
