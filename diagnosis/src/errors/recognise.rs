@@ -156,9 +156,10 @@ fn words(text: &str) -> Vec<String> {
                 .find(".so.")
                 .map_or(part, |at| &part[..at + ".so".len()]);
             // A version such as 570.144 stays one word.
-            match part.split('.').all(is_number) {
-                true => words.push(part.to_owned()),
-                false => words.extend(part.split('.').filter(|w| !w.is_empty()).map(str::to_owned)),
+            if part.split('.').all(is_number) {
+                words.push(part.to_owned());
+            } else {
+                words.extend(part.split('.').filter(|w| !w.is_empty()).map(str::to_owned));
             }
         }
     }

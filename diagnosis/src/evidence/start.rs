@@ -47,11 +47,12 @@ pub(crate) enum FailureKind {
 
 impl Start {
     pub(crate) fn of_probes(report: &Report) -> Self {
-        let first_call = report.main_series(&FIRST_CALL);
+        let failure = match report.main_series(&FIRST_CALL) {
+            Some(series) if report.is_broken() => Some(StepFailure::in_series(series)),
+            _ => None,
+        };
         Self {
-            failure: first_call
-                .filter(|_| report.is_broken())
-                .map(StepFailure::in_series),
+            failure,
             total: report.median(&FIRST_CALL),
             init: report.median(&INIT),
             context: report.median(&CONTEXT),
@@ -130,7 +131,8 @@ impl StepFailure {
             (_, Some(_), _) | (_, _, Outcome::Crashed) => FailureKind::Crash(failure.signal),
             (Some(code), ..) => FailureKind::Error(code),
             // A failed load's reason only repeats that it failed, so it is left out.
-            _ => FailureKind::Other(series.reason.clone().filter(|_| failure.phase != LOAD.id)),
+            _ if failure.phase == LOAD.id => FailureKind::Other(None),
+            _ => FailureKind::Other(series.reason.clone()),
         };
         let known = catalogue::find(&failure.phase).map(|metric| metric.id);
         Self {

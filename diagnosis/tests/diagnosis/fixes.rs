@@ -179,8 +179,15 @@ fn no_sentence_holds_a_command_that_changes_the_machine() {
 }
 
 #[test]
-fn every_cause_has_a_check() {
+fn every_cause_has_its_own_id_symptoms_and_a_check() {
     for cause in causes::all() {
+        assert_eq!(
+            causes::all().filter(|other| *other == cause).count(),
+            1,
+            "{}",
+            cause.id
+        );
+        assert!(!cause.symptoms.is_empty(), "{}", cause.id);
         assert!(!cause.checks.is_empty(), "{}", cause.id);
         for check in cause.checks {
             assert!(

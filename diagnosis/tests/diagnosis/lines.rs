@@ -24,6 +24,7 @@ fn run_in(shell: &str, script: &str) -> Output {
     let folder = tempfile::tempdir().unwrap();
     let programs = [
         ("nvidia-smi", NVIDIA_SMI),
+        ("firstcall", "#!/bin/sh\necho \"agent: $*\""),
         ("sudo", "#!/bin/sh\nexec \"$@\""),
         ("python", "#!/bin/sh\nexec python3 \"$@\""),
     ];
@@ -78,8 +79,8 @@ fn looks(for_windows: bool) -> impl Iterator<Item = &'static str> {
     texts.filter(|text| !text.starts_with("firstcall"))
 }
 
-/// The lines of every example that do more than look or start the agent.
-fn shell_lines(os: serde_json::Value) -> BTreeSet<String> {
+/// The lines of every example that do more than look.
+fn other_lines(os: serde_json::Value) -> BTreeSet<String> {
     let rare = [
         no_libcuda(),
         healthy().gpus(2).starts_in(900, 120).tried(
@@ -96,7 +97,7 @@ fn shell_lines(os: serde_json::Value) -> BTreeSet<String> {
     let lines = findings.flat_map(|finding| finding.fix.lines);
     lines
         .map(|line| line.to_string())
-        .filter(|line| !line.contains("firstcall") && Look::iter().all(|look| look.text() != line))
+        .filter(|line| Look::iter().all(|look| look.text() != line))
         .collect()
 }
 
@@ -126,7 +127,8 @@ fn every_other_line_changes_its_shell() {
     // Each variable that a line unsets is set, and the limit can be lifted.
     const BEFORE: &str = "export CUDA_VISIBLE_DEVICES= CUDA_DEVICE_MAX_CONNECTIONS=32 \
         CUDA_CACHE_DISABLE=1 CUDA_DISABLE_PTX_JIT=1 CUDA_LAUNCH_BLOCKING=1; ulimit -S -v 8000000";
-    let lines = shell_lines(json!({"family": "linux", "id": "nixos"}));
+    let mut lines = other_lines(json!({"family": "linux", "id": "nixos"}));
+    lines.retain(|line| !line.starts_with("firstcall hold"));
     assert!(lines.len() >= 10, "{lines:?}");
     let before = run_in("sh", &format!("{BEFORE}; {STATE}"));
     let without_path = |output: &Output| {
@@ -142,6 +144,19 @@ fn every_other_line_changes_its_shell() {
         assert!(after.status.success() && after.stderr.is_empty(), "{line}");
         assert_ne!(without_path(&after), without_path(&before), "{line}");
     }
+}
+
+#[test]
+fn the_holder_is_left_running() {
+    let mut lines = other_lines(json!({"family": "linux"}));
+    lines.retain(|line| line.starts_with("firstcall hold"));
+    let printed = lines
+        .iter()
+        .map(|line| run_in("sh", &format!("{line} wait $!")).stdout);
+    assert_eq!(
+        printed.collect::<Vec<_>>().concat(),
+        b"agent: hold\nagent: hold --context\n"
+    );
 }
 
 #[test]
@@ -190,13 +205,9 @@ fn the_search_for_a_blacklist_passes_over_debians_own_entries() {
 #[ignore = "needs PowerShell, which .ci/run installs"]
 fn every_line_for_windows_runs_in_powershell() {
     looks(true).for_each(|line| assert_runs("pwsh", line));
-    let lines = shell_lines(json!({"family": "windows"}));
-    let of_variables: Vec<_> = lines
-        .iter()
-        .filter(|line| line.starts_with("$env:"))
-        .collect();
-    assert!(of_variables.len() >= 5, "{lines:?}");
-    for line in of_variables {
-        assert_runs("pwsh", line);
-    }
+    let mut lines = other_lines(json!({"family": "windows"}));
+    // The examples include faults that only Linux has.
+    lines.retain(|line| line.starts_with("$env:") || line.starts_with("Start-Process"));
+    assert!(lines.len() >= 7, "{lines:?}");
+    lines.iter().for_each(|line| assert_runs("pwsh", line));
 }
