@@ -105,7 +105,7 @@ pub(crate) struct ProbeArgs {
     #[arg(long, value_name = "DIR")]
     pub(crate) cuda_libs: Vec<PathBuf>,
     /// Treat a step as hung after this many seconds
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = duration)]
     pub(crate) timeout: Duration,
     /// Go ahead where a probe could disturb other work on the GPU
     #[arg(long)]
@@ -247,14 +247,16 @@ pub(crate) enum KeyAction {
     New,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+/// A number of seconds, or a time with its unit.
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        // To humantime, `2M` is two months.
+        Err(_) => humantime::parse_duration(&text.to_lowercase()).ok(),
+    };
     duration
         .filter(|duration| !duration.is_zero())
-        .ok_or("give a number of seconds above 0")
+        .ok_or("give a time above 0, such as 10s, 800ms or 2m")
 }
 
 /// An id, or a permalink's id and server.
@@ -262,4 +264,24 @@ fn report_id(text: &str) -> Result<(ReportId, Option<Server>), &'static str> {
     let (origin, after) = text.rsplit_once("/r/").unwrap_or(("", text));
     let id = after.split(['/', '?', '#']).next().unwrap_or_default();
     Ok((id.trim().parse()?, origin.parse().ok()))
+}
+
+#[test]
+fn a_time_is_seconds_or_has_a_unit() {
+    for (text, millis) in [
+        ("10", 10_000),
+        ("0.5", 500),
+        ("10s", 10_000),
+        ("1.5 s", 1_500),
+        ("800ms", 800),
+        ("2m", 120_000),
+        ("2M", 120_000),
+        ("0.25m", 15_000),
+        ("1m30s", 90_000),
+    ] {
+        assert_eq!(duration(text), Ok(Duration::from_millis(millis)), "{text}");
+    }
+    for text in ["", "0", "0s", "-1", "-1s", "1,5s", "inf", "NaN", "soon"] {
+        assert!(duration(text).is_err(), "{text}");
+    }
 }

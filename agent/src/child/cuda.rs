@@ -15,6 +15,7 @@ use cudarc::driver::sys::{
     CUuuid,
 };
 use firstcall_report::cuda_error;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Child;
 use super::library::{self, functions, receive};
@@ -94,12 +95,6 @@ pub(crate) struct Buffer {
     pub(super) address: CUdeviceptr,
     pub(super) bytes: usize,
 }
-
-/// Types for which every bit pattern is a value, so that the device may fill them.
-pub(crate) trait Plain: Copy {}
-impl Plain for u8 {}
-impl Plain for u64 {}
-impl Plain for f64 {}
 
 impl Child {
     pub(crate) fn target(&self) -> Target {
@@ -194,7 +189,11 @@ impl Cuda {
     }
 
     #[inline(always)]
-    pub(crate) fn upload<T: Plain>(&self, to: Buffer, from: &[T]) -> Result<(), ProbeError> {
+    pub(crate) fn upload<T: IntoBytes + Immutable>(
+        &self,
+        to: Buffer,
+        from: &[T],
+    ) -> Result<(), ProbeError> {
         let bytes = size_of_val(from).min(to.bytes);
         unsafe {
             self.0
@@ -203,7 +202,11 @@ impl Cuda {
     }
 
     #[inline(always)]
-    pub(crate) fn download<T: Plain>(&self, to: &mut [T], from: Buffer) -> Result<(), ProbeError> {
+    pub(crate) fn download<T: FromBytes>(
+        &self,
+        to: &mut [T],
+        from: Buffer,
+    ) -> Result<(), ProbeError> {
         let bytes = size_of_val(to).min(from.bytes);
         unsafe {
             self.0

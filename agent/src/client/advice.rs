@@ -38,10 +38,11 @@ impl Client {
         let json = body_of(&mut response)?;
         let answer: Value = serde_json::from_slice(&json).unwrap_or_default();
         let text = |value: &Value| value.as_str().map(|text| excerpt(text, 1000));
-        match (response.status().as_u16(), text(&answer["detail"])) {
-            (404, Some(_)) => bail!("{} is too old to give advice", self.server),
-            (status @ 400.., Some(detail)) => bail!("{} answered {status}: {detail}", self.server),
-            _ => {}
+        let status = response.status().as_u16();
+        if status >= 400
+            && let Some(detail) = text(&answer["detail"])
+        {
+            bail!("{} answered {status}: {detail}", self.server);
         }
         let (verdict, sentence) = text(&answer["verdict"])
             .zip(text(&answer["sentence"]))

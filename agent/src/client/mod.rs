@@ -75,7 +75,6 @@ pub(crate) struct Receipt {
     id: ReportId,
     pub(crate) url: String,
     pub(crate) counted: bool,
-    #[serde(default)]
     pub(crate) notes: Vec<String>,
     /// The server had the report already.
     #[serde(skip)]
@@ -86,8 +85,7 @@ pub(crate) struct Receipt {
 #[derive(Default, Deserialize)]
 pub(crate) struct Ranking {
     pub(crate) sentences: Vec<String>,
-    /// Absent in responses from the first release's server.
-    #[serde(default)]
+
     pub(crate) evidence: Peers,
 }
 

@@ -6,7 +6,7 @@ use clap::Args;
 use firstcall_report::trace::Until;
 use regex::Regex;
 
-use crate::cli::UploadArgs;
+use crate::cli::{UploadArgs, duration};
 
 #[derive(Args)]
 pub(crate) struct Explain {
@@ -74,15 +74,4 @@ impl Explain {
             Goal::Port(_) => Until::Port,
         })
     }
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("", 1.0)];
-    let seconds = units.into_iter().find_map(|(unit, seconds)| {
-        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * seconds)
-    });
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration
-        .filter(|duration| !duration.is_zero())
-        .ok_or("give a time above 0, such as 10s, 800ms or 2m")
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use firstcall_report::{GpuState, Host, JitCache, Nanos, System, settings};
+use firstcall_report::{GpuState, Host, JitCache, System, settings};
 
 use crate::session::Contention;
 pub(crate) use libraries::{Libraries, cuda_release, folder_with};
@@ -99,13 +99,7 @@ pub(crate) fn system_path(path: &str) -> PathBuf {
 /// How long this process's main thread has wanted a CPU, and how long of that it waited for one.
 /// Only Linux reports it.
 pub(crate) fn cpu_contention() -> Option<Contention> {
-    let counts = std::fs::read_to_string(system_path("/proc/self/schedstat")).ok()?;
-    let mut counts = counts.split(' ').map(|count| count.parse::<u64>().ok());
-    let (ran, waited) = (counts.next()??, counts.next()??);
-    Some(Contention {
-        contended: Nanos(waited),
-        total: Nanos(ran + waited),
-    })
+    platform::cpu_contention()
 }
 
 /// The user's own JIT cache.

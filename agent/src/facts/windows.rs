@@ -27,7 +27,7 @@ fn describe(value: impl Fn(&str, &str) -> Option<String>) -> Machine {
     let numbered = |name: &str| value(VERSION, name);
     let nt = numbered("CurrentMajorVersionNumber").zip(numbered("CurrentMinorVersionNumber"));
     let nt = nt.map(|(major, minor)| format!("{major}.{minor}"));
-    let nt = nt.or_else(|| value(VERSION, "CurrentVersion"));
+
     let maker = ["SystemManufacturer", "SystemProductName"].map(|name| value(FIRMWARE, name));
     let maker: String = maker.into_iter().flatten().collect();
     let version = value(VERSION, "DisplayVersion").or_else(|| value(VERSION, "ReleaseId"));
@@ -96,6 +96,7 @@ pub(super) mod live {
     use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
 
     use super::Machine;
+    use crate::session::Contention;
 
     pub(in crate::facts) fn gather() -> Machine {
         let mut machine = super::describe(|key, name| {
@@ -117,6 +118,11 @@ pub(super) mod live {
 
     /// Nothing more can be read here.
     pub(in crate::facts) fn gather_after_failure(_: &mut Machine) {}
+
+    /// Windows does not count how long a thread waited for a CPU.
+    pub(in crate::facts) fn cpu_contention() -> Option<Contention> {
+        None
+    }
 
     /// Windows gives an ordinary process no cheap way to tell.
     pub(in crate::facts) fn gpu_state() -> Option<GpuState> {

@@ -5,32 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use firstcall_report::trace::{Call, Library, Process, Step, Trace};
 use firstcall_report::{ModuleLoading, Nanos, settings};
 
-use super::log::Record;
+use super::log::{Record, RecordKind};
 use crate::environment::conditions;
 
-// `enum kind` in tracer/log.h.
-const PROGRAM: u32 = 1;
-const DRIVER_SOUGHT: u32 = 2;
-const DRIVER_LOADED: u32 = 3;
-const SETTING: u32 = 4;
-const LOADING_MODE: u32 = 5;
-const UNTRACEABLE: u32 = 6;
-const PRIMARY_CONTEXT: u32 = 8;
-const LIBRARY_SOUGHT: u32 = 16;
-const LIBRARY_LOADED: u32 = 17;
-const DRIVER_VERSION: u32 = 18;
-const FORKED: u32 = 19;
-
-fn step(kind: u32) -> Option<Step> {
+fn step(kind: RecordKind) -> Option<Step> {
     Some(match kind {
-        7 => Step::Init,
-        PRIMARY_CONTEXT | 9 => Step::Context,
-        10 => Step::Load,
-        11 => Step::Lookup,
-        12 => Step::FirstLaunch,
-        13 => Step::Jit,
-        14 => Step::Compile,
-        15 => Step::Allocation,
+        RecordKind::Init => Step::Init,
+        RecordKind::PrimaryContext | RecordKind::Context => Step::Context,
+        RecordKind::Load => Step::Load,
+        RecordKind::Lookup => Step::Lookup,
+        RecordKind::Launch => Step::FirstLaunch,
+        RecordKind::Jit => Step::Jit,
+        RecordKind::Compile => Step::Compile,
+        RecordKind::Allocation => Step::Allocation,
         _ => return None,
     })
 }
@@ -40,13 +27,15 @@ const RETAIN_ONLY_BELOW: Nanos = Nanos::from_millis(1);
 
 /// `start` is the command's, and `end` that of calls that never returned, on the tracer's clock.
 pub(super) fn trace(records: &[Record], dropped: u64, start: Nanos, end: Nanos) -> Trace {
-    let details = |kind: u32| {
-        let of_kind = records.iter().filter(move |record| record.kind == kind);
-        of_kind.map(|record| record.detail.clone())
+    let details = |kind: RecordKind| {
+        let of_kind = records.iter().filter(move |record| record.kind() == kind);
+        of_kind.map(|record| record.detail())
     };
     let mut places = BTreeMap::<u64, usize>::new();
     let mut by_process: Vec<Vec<&Record>> = Vec::new();
-    let is_of_call = |record: &&Record| step(record.kind).is_some() || record.kind == LOADING_MODE;
+    let is_of_call = |record: &&Record| {
+        step(record.kind()).is_some() || record.kind() == RecordKind::LoadingMode
+    };
     for record in records.iter().filter(is_of_call) {
         let process = u64::from(record.program) << 32 | u64::from(record.pid);
         let place = *places.entry(process).or_insert(by_process.len());
@@ -60,18 +49,18 @@ pub(super) fn trace(records: &[Record], dropped: u64, start: Nanos, end: Nanos) 
         let visible = variables
             .iter()
             .find(|(name, _)| *name == settings::VISIBLE_DEVICES);
-        let visible_devices = visible.map(|(_, value)| (*value).to_owned());
+        let visible_devices = visible.map(|(_, value)| value.clone());
         let mut conditions = conditions(variables.into_iter());
-        let mode = own.iter().find(|record| record.kind == LOADING_MODE);
+        let mode = own
+            .iter()
+            .find(|record| record.kind() == RecordKind::LoadingMode);
         conditions.module_loading =
             mode.and_then(|record| ModuleLoading::from_driver(record.output as i32));
         let forked_after_init = forks.contains(&(program, pid));
         let program = records.get(program as usize);
         Process {
             pid,
-            program: program
-                .map(|record| record.detail.clone())
-                .unwrap_or_default(),
+            program: program.map(|record| record.detail()).unwrap_or_default(),
             conditions,
             visible_devices,
             forked_after_init,
@@ -84,12 +73,14 @@ pub(super) fn trace(records: &[Record], dropped: u64, start: Nanos, end: Nanos) 
             .filter(|process| !process.calls.is_empty())
             .collect(),
         forked_after_init: !forks.is_empty(),
-        driver_sought: details(DRIVER_SOUGHT).next().is_some(),
-        driver: details(DRIVER_LOADED).next(),
-        driver_cuda: (records.iter().find(|record| record.kind == DRIVER_VERSION))
-            .map(|record| record.output as u32),
+        driver_sought: details(RecordKind::DriverSought).next().is_some(),
+        driver: details(RecordKind::DriverLoaded).next(),
+        driver_cuda: (records
+            .iter()
+            .find(|record| record.kind() == RecordKind::DriverVersion))
+        .map(|record| record.output as u32),
         libraries: libraries(records, start),
-        untraceable: details(UNTRACEABLE).next(),
+        untraceable: details(RecordKind::Untraceable).next(),
         dropped,
     }
 }
@@ -97,13 +88,17 @@ pub(super) fn trace(records: &[Record], dropped: u64, start: Nanos, end: Nanos) 
 /// The program and pid of each process that was forked after `cuInit`. A fork that only starts
 /// another program is left out, because that program initialises CUDA afresh.
 fn forks(records: &[Record]) -> BTreeSet<(u32, u32)> {
-    let callers = records.iter().filter(|record| step(record.kind).is_some());
+    let callers = records
+        .iter()
+        .filter(|record| step(record.kind()).is_some());
     let callers: BTreeSet<_> = callers.map(|record| (record.program, record.pid)).collect();
     let mut forks = BTreeSet::new();
     for record in records {
-        match record.kind {
-            FORKED => _ = forks.insert((record.program, record.pid)),
-            PROGRAM => forks.retain(|fork| fork.1 != record.pid || callers.contains(fork)),
+        match record.kind() {
+            RecordKind::Forked => _ = forks.insert((record.program, record.pid)),
+            RecordKind::Program => {
+                forks.retain(|fork| fork.1 != record.pid || callers.contains(fork))
+            }
             _ => {}
         }
     }
@@ -112,13 +107,18 @@ fn forks(records: &[Record]) -> BTreeSet<(u32, u32)> {
 
 /// The libraries that were loaded, and those that the loader did not find.
 fn libraries(records: &[Record], start: Nanos) -> Vec<Library> {
-    let of_kind = |kind: u32| records.iter().filter(move |record| record.kind == kind);
+    let of_kind = |kind: RecordKind| records.iter().filter(move |record| record.kind() == kind);
     let at = |record: &Record| Nanos(record.start_ns).saturating_sub(start);
-    let loaded: Vec<_> = of_kind(LIBRARY_LOADED)
-        .map(|record| (record.program, Library::loaded(&record.detail, at(record))))
+    let loaded: Vec<_> = of_kind(RecordKind::LibraryLoaded)
+        .map(|record| {
+            (
+                record.program,
+                Library::loaded(&record.detail(), at(record)),
+            )
+        })
         .collect();
-    let missing = of_kind(LIBRARY_SOUGHT).filter_map(|record| {
-        let sought = Library::not_found(&record.detail, at(record));
+    let missing = of_kind(RecordKind::LibrarySought).filter_map(|record| {
+        let sought = Library::not_found(&record.detail(), at(record));
         // A program may go on to try another version, or ask again by another name for the same file.
         let found = loaded.iter().any(|(program, library)| {
             let same_file =
@@ -139,18 +139,22 @@ fn libraries(records: &[Record], start: Nanos) -> Vec<Library> {
 }
 
 /// The CUDA variables that the process logged last. A fork that logged none inherits its parent's.
-fn variables(records: &[Record], program: u32, pid: u32) -> Vec<(&str, &str)> {
+fn variables(records: &[Record], program: u32, pid: u32) -> Vec<(String, String)> {
     let logged = || {
         records
             .iter()
-            .filter(|r| r.kind == SETTING && r.program == program)
+            .filter(|r| r.kind() == RecordKind::Setting && r.program == program)
     };
     let source = logged()
         .find(|record| record.pid == pid)
         .or_else(|| logged().next());
     let own = logged().filter(|record| Some(record.pid) == source.map(|source| source.pid));
     own.rev()
-        .map_while(|record| record.detail.split_once('='))
+        .map_while(|record| {
+            let detail = record.detail();
+            let (name, value) = detail.split_once('=')?;
+            Some((name.to_owned(), value.to_owned()))
+        })
         .collect()
 }
 
@@ -161,10 +165,10 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
     let mut latest = BTreeMap::<u32, usize>::new();
     let mut calls: Vec<Call> = Vec::new();
     for record in records {
-        let Some(step) = step(record.kind) else {
+        let Some(step) = step(record.kind()) else {
             continue;
         };
-        let subject = match (record.detail.as_str(), step) {
+        let subject = match (record.detail().as_str(), step) {
             ("", Step::Lookup | Step::FirstLaunch) => producers
                 .get(&record.input)
                 .and_then(|at| calls[*at].subject.clone()),
@@ -175,7 +179,7 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
         let until = if returned { Nanos(record.end_ns) } else { end };
         let call = Call {
             step,
-            function: record.function.clone(),
+            function: record.function(),
             subject,
             device: match step {
                 Step::Context => Some(record.input as u32),
@@ -187,7 +191,7 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
             duration_ns: until.saturating_sub(Nanos(record.start_ns)),
             result: returned.then_some(record.result),
         };
-        let retain_only = record.kind == PRIMARY_CONTEXT
+        let retain_only = record.kind() == RecordKind::PrimaryContext
             && call.succeeded()
             && call.duration_ns < RETAIN_ONLY_BELOW
             && calls

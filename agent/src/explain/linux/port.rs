@@ -1,8 +1,10 @@
 //! Who listens on a TCP port. No connection is made, so the server sees nothing.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+
+use procfs::net::TcpState;
 
 use super::tree::{Process, ProcessTree};
 
@@ -14,23 +16,15 @@ pub(super) struct Listener {
 }
 
 pub(super) fn listeners(port: u16) -> Vec<Listener> {
-    const LISTEN: &str = "0A";
-    let suffix = format!(":{port:04X}");
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(File::open);
-    let lines = tables
-        .into_iter()
-        .flatten()
-        .flat_map(|table| BufReader::new(table).lines().map_while(Result::ok));
-    let parse = |line: String| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, LISTEN, _, _, _, user, _, inode, ..] if local.ends_with(&suffix) => {
-            Some(Listener {
-                link: format!("socket:[{inode}]").into(),
-                user: user.parse().ok()?,
-            })
-        }
-        _ => None,
-    };
-    lines.filter_map(parse).collect()
+    let tables = [procfs::net::tcp(), procfs::net::tcp6()];
+    let sockets = tables.into_iter().flatten().flatten();
+    sockets
+        .filter(|socket| socket.state == TcpState::Listen && socket.local_address.port() == port)
+        .map(|socket| Listener {
+            link: format!("socket:[{}]", socket.inode).into(),
+            user: socket.uid,
+        })
+        .collect()
 }
 
 impl Listener {

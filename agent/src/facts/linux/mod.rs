@@ -12,9 +12,11 @@ use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 
-use firstcall_report::{GpuState, JitCache, System};
+use firstcall_report::{GpuState, JitCache, Nanos, System};
+use procfs::FromRead;
+use procfs::process::Schedstat;
 
-use super::{Machine, env_path, matching};
+use super::{Contention, Machine, env_path, matching};
 
 /// The root of the file system that facts are read from.
 #[derive(Clone)]
@@ -116,6 +118,14 @@ fn listens(pipe: &Path) -> bool {
     };
     pipe.metadata()
         .is_ok_and(|file| !(file.file_type().is_socket() && refused()))
+}
+
+pub(super) fn cpu_contention() -> Option<Contention> {
+    let counts = Schedstat::from_file(super::system_path("/proc/self/schedstat")).ok()?;
+    Some(Contention {
+        contended: Nanos(counts.run_delay),
+        total: Nanos(counts.sum_exec_runtime + counts.run_delay),
+    })
 }
 
 pub(super) fn gpu_state() -> Option<GpuState> {

@@ -4,7 +4,7 @@ use firstcall_report::trace::frameworks::{CUDNN_BENCHMARKS, CUDNN_PLANS, DRIVER_
 use firstcall_report::trace::{Activity, Function, Kind, Role};
 
 use super::super::log::ThreadCalls;
-use super::procfs::Thread;
+use super::thread::Thread;
 
 /// The traced call that the thread is in, as a row of the account.
 pub(super) fn call_of(table: &[ThreadCalls], thread: Thread) -> Option<Activity> {

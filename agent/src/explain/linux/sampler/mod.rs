@@ -1,6 +1,6 @@
 //! Samples the command from outside, in a thread of its own, and keeps the account of its wait.
 //!
-//! `path` finds the thread that the wait is going through, from `procfs`, what it remembers of each
+//! `path` finds the thread that the wait is going through, from `/proc` (`thread`), what it remembers of each
 //! `process`, Python's stacks (`python`, `stack`) and the tracer's table of calls. `ledger` adds up
 //! the samples, and `stalls` watches the same table for threads that hold each other up.
 //!
@@ -20,12 +20,12 @@ mod calls;
 mod ledger;
 mod path;
 mod process;
-mod procfs;
 mod python;
 mod reading;
 mod repeats;
 mod stack;
 mod stalls;
+mod thread;
 
 use std::sync::Weak;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -76,7 +76,7 @@ pub(super) fn sample(
             .map(|log| (log.threads(), log.kernel_launched()))
             .unwrap_or_default();
         let watched = if launched { &threads[..] } else { &[] };
-        stalls.observe(time, watched, procfs::exists);
+        stalls.observe(time, watched, thread::exists);
         let mut sample = follower.sample(time, &threads, &stalls);
         sample.activity.repeated |= recompiles.observe(time, &sample);
         ledger.record(time, sample, launched);

@@ -9,14 +9,15 @@ use std::path::PathBuf;
 use firstcall_report::trace::frameworks::Framework;
 use firstcall_report::trace::{Activity, Kind, Role, subjects};
 use firstcall_report::{Nanos, text};
+use procfs::process::Stat;
 
 use super::super::log::ThreadCalls;
 use super::calls::{activity_in, call_of};
 use super::process::Process;
-use super::procfs::{self, Blocked, Parents, Stat, Thread};
 use super::python::{self, Stacks};
 use super::reading::{self, Reads};
 use super::stalls::Stalls;
+use super::thread::{self, Blocked, Parents, Thread, is_exiting};
 use super::{Sample, stack};
 
 const MOST_SOURCE_FOLDERS: usize = 64;
@@ -139,7 +140,7 @@ impl Follower {
         let main = Thread::main_of(pid);
         let stat = main.stat()?;
         match self.processes.get_mut(&pid) {
-            Some(known) if !known.is_replaced(&stat) => known.name.clone_from(&stat.name),
+            Some(known) if !known.is_replaced(&stat) => known.name.clone_from(&stat.comm),
             _ => {
                 _ = self
                     .processes
@@ -234,11 +235,11 @@ impl Follower {
         let found = |sample, blocked, native| Found {
             sample,
             thread,
-            user_ticks: stat.user_ticks,
+            user_ticks: stat.utime,
             blocked,
             native,
         };
-        if stat.exiting {
+        if is_exiting(stat) {
             // The kernel tears a process's contexts down as it closes the driver's files.
             let used_gpu = now.calls.iter().any(|calls| calls.pid == thread.pid as u32);
             let kind = if used_gpu {
@@ -348,7 +349,7 @@ impl Follower {
 }
 
 fn other_threads(pid: i32) -> impl Iterator<Item = Thread> {
-    let ids = procfs::numbers_in(&format!("/proc/{pid}/task")).into_iter();
+    let ids = thread::numbers_in(&format!("/proc/{pid}/task")).into_iter();
     ids.filter(move |id| *id != pid)
         .map(move |id| Thread { pid, id })
 }

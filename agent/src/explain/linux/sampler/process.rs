@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use firstcall_report::Nanos;
+use procfs::process::Stat;
 
-use super::procfs::Stat;
 use super::python::Interpreter;
+use super::thread::is_exiting;
 
 /// A little over the second that slow loops sleep for.
 const SLOWEST_POLL: Nanos = Nanos::from_millis(1_100);
@@ -14,6 +15,7 @@ const LONGEST_CHECK: Nanos = Nanos::from_millis(100);
 
 pub(super) struct Process {
     pub(super) name: String,
+    /// The address of the main stack, which `exec` chooses anew. It is 0 where it is hidden.
     stack_start: u64,
     pub(super) python: Interpreter,
     pub(super) imported: BTreeSet<String>,
@@ -23,8 +25,8 @@ pub(super) struct Process {
 impl Process {
     pub(super) fn new(pid: i32, stat: &Stat, time: Nanos) -> Self {
         Self {
-            name: stat.name.clone(),
-            stack_start: stat.stack_start,
+            name: stat.comm.clone(),
+            stack_start: stat.startstack,
             python: Interpreter::new(pid, time),
             imported: BTreeSet::new(),
             sleeps: Sleeps::default(),
@@ -34,8 +36,8 @@ impl Process {
     /// Whether it has called `exec` since it was first seen. A program can change its name, and
     /// start another of the same name, so that counts only where the stack's address is hidden.
     pub(super) fn is_replaced(&self, stat: &Stat) -> bool {
-        let renamed = stat.stack_start == 0 && stat.name != self.name;
-        !stat.exiting && (stat.stack_start != self.stack_start || renamed)
+        let renamed = stat.startstack == 0 && stat.comm != self.name;
+        !is_exiting(stat) && (stat.startstack != self.stack_start || renamed)
     }
 }
 

@@ -6,7 +6,7 @@ use std::fs;
 use firstcall_report::Nanos;
 use firstcall_report::trace::{Activity, Kind, subjects};
 
-use super::procfs::{self, SystemCall, Thread};
+use super::thread::{self, SystemCall, Thread};
 
 const LARGE_BYTES: u64 = 1 << 20;
 /// A thread that gets less than this, which is 100 MB/s, is mostly doing something else.
@@ -86,7 +86,7 @@ fn file_read_by(pid: i32, call: &SystemCall) -> Option<String> {
 
 /// The name of the largest file that the process has open only for reading, if that is large.
 fn largest_open_file(pid: i32) -> Option<String> {
-    let descriptors = procfs::numbers_in(&format!("/proc/{pid}/fd")).into_iter();
+    let descriptors = thread::numbers_in(&format!("/proc/{pid}/fd")).into_iter();
     let files = descriptors.take(MOST_DESCRIPTORS).filter_map(|descriptor| {
         let link = format!("/proc/{pid}/fd/{descriptor}");
         // The link's own permissions are the descriptor's.

@@ -1,5 +1,8 @@
 //! Parsers for files in `/proc` and `/etc`. They return typed values and never a raw line, because
 //! lines can identify people: the driver's version line names the user and host that built it.
+//!
+//! The procfs crate does not serve here. It refuses a whole `meminfo`, `status` or `limits` that lacks
+//! one of the lines that it knows, and it leaves the spaces in mount points escaped.
 
 use std::path::Path;
 

@@ -6,9 +6,10 @@ use std::io::Read;
 use std::os::unix::fs::FileExt;
 
 use firstcall_report::Nanos;
+use procfs::FromRead;
+use procfs::process::{Io, Schedstat, Stat, StatFlags};
+use zerocopy::IntoBytes;
 
-/// `PF_EXITING` in the kernel's `sched.h`.
-const EXITING: u64 = 4;
 /// Of a longer list that a thread polls, only these are looked at.
 const MOST_POLLED: u64 = 16;
 
@@ -18,16 +19,8 @@ pub(super) struct Thread {
     pub(super) id: i32,
 }
 
-pub(super) struct Stat {
-    pub(super) name: String,
-    /// `R` is running or ready to, `D` in an uninterruptible wait, and `Z` ended.
-    pub(super) state: char,
-    pub(super) parent: i32,
-    pub(super) exiting: bool,
-    /// Clock ticks of CPU time outside the kernel.
-    pub(super) user_ticks: u64,
-    /// The address of the main stack, which `exec` chooses anew. It is 0 where it is hidden.
-    pub(super) stack_start: u64,
+pub(super) fn is_exiting(stat: &Stat) -> bool {
+    stat.flags & StatFlags::PF_EXITING.bits() != 0
 }
 
 /// The system call that a thread is blocked in, with its first two arguments.
@@ -89,47 +82,28 @@ impl Thread {
         Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
     }
 
+    fn parse<T: FromRead>(self, name: &str) -> Option<T> {
+        T::from_read(self.read(name)?.as_bytes()).ok()
+    }
+
+    /// The state `R` is running or ready to, `D` in an uninterruptible wait, and `Z` ended.
     pub(super) fn stat(self) -> Option<Stat> {
-        let text = self.read("stat")?;
-        let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<&str> = rest.split(' ').take(26).collect();
-        Some(Stat {
-            name: name.to_owned(),
-            state: rest.chars().next()?,
-            parent: fields.get(1)?.parse().ok()?,
-            exiting: fields.get(6)?.parse::<u64>().ok()? & EXITING != 0,
-            user_ticks: fields.get(11)?.parse().ok()?,
-            stack_start: fields.get(25)?.parse().ok()?,
-        })
+        self.parse("stat")
     }
 
     /// How long it has been ready to run but without a CPU, since it began.
     pub(super) fn cpu_wait(self) -> Option<Nanos> {
-        self.read("schedstat")?
-            .split(' ')
-            .nth(1)?
-            .parse()
-            .ok()
-            .map(Nanos)
+        Some(Nanos(self.parse::<Schedstat>("schedstat")?.run_delay))
     }
 
     /// How many times it has been given a CPU.
     pub(super) fn turns(self) -> Option<u64> {
-        self.read("schedstat")?
-            .split_whitespace()
-            .nth(2)?
-            .parse()
-            .ok()
+        Some(self.parse::<Schedstat>("schedstat")?.pcount)
     }
 
     /// The bytes that its reads have returned, from the page cache too.
     pub(super) fn bytes_read(self) -> Option<u64> {
-        self.read("io")?
-            .lines()
-            .next()?
-            .strip_prefix("rchar: ")?
-            .parse()
-            .ok()
+        Some(self.parse::<Io>("io")?.rchar)
     }
 
     /// Whether an uninterruptible wait is for a file. The others are for the kernel's locks, for a
@@ -209,18 +183,17 @@ impl Thread {
             .unwrap_or(Blocked::Other)
     }
 
-    /// `address` is that of `count` `struct pollfd`s, each of 8 bytes that begin with a descriptor.
+    /// `address` is that of `count` `struct pollfd`s, each of two words, the first a descriptor.
     fn polling(self, address: u64, count: u64) -> Blocked {
-        let mut list = vec![0; count.min(MOST_POLLED) as usize * 8];
+        let mut list = vec![[0u32; 2]; count.min(MOST_POLLED) as usize];
         let memory = File::open(format!("/proc/{}/mem", self.pid));
         if memory
-            .and_then(|memory| memory.read_exact_at(&mut list, address))
+            .and_then(|memory| memory.read_exact_at(list.as_mut_bytes(), address))
             .is_err()
         {
             return Blocked::Other;
         }
-        let words = list.as_chunks().0.iter().step_by(2);
-        self.any_on_network(words.map(|word| u32::from_ne_bytes(*word).into()))
+        self.any_on_network(list.into_iter().map(|[descriptor, _]| descriptor.into()))
     }
 
     fn epolling(self, descriptor: u64) -> Blocked {
@@ -238,6 +211,7 @@ impl Thread {
     }
 }
 
+/// The procfs crate refuses the shorter line of a thread that is blocked outside any system call.
 fn parse_system_call(text: &str) -> Option<SystemCall> {
     let mut fields = text.split_whitespace();
     let number = fields.next()?.parse().ok()?;
@@ -257,7 +231,7 @@ impl Parents {
             let known = self.0.get(&pid).copied();
             Some((
                 pid,
-                known.or_else(|| Some(Thread::main_of(pid).stat()?.parent))?,
+                known.or_else(|| Some(Thread::main_of(pid).stat()?.ppid))?,
             ))
         });
         self.0 = each.collect();
