@@ -29,6 +29,13 @@ fn utilization(gpu: Handle) -> u32 {
     gpu.utilization
 }
 
+fn free_mib(gpu: Handle) -> u64 {
+    if starts() < gpu.idle_until_starts {
+        return gpu.free_mib;
+    }
+    gpu.free_mib - gpu.job_mib
+}
+
 exports! {
     fn nvmlInit_v2() {}
     fn nvmlShutdown() {}
@@ -50,7 +57,7 @@ exports! {
     fn nvmlDeviceGetPciInfo_v3(gpu: Handle, info: *mut u32) { *info.add(7) = (gpu.pci_device_id << 16) | 0x10de }
     fn nvmlDeviceGetMemoryInfo(gpu: Handle, memory: *mut [u64; 3]) {
         unless_mig(gpu)?;
-        *memory = [gpu.memory_mib, gpu.free_mib, gpu.memory_mib - gpu.free_mib].map(|mib| mib << 20)
+        *memory = [gpu.memory_mib, free_mib(gpu), gpu.memory_mib - free_mib(gpu)].map(|mib| mib << 20)
     }
     fn nvmlDeviceGetCudaComputeCapability(gpu: Handle, major: *mut i32, minor: *mut i32) {
         [*major, *minor] = gpu.compute_capability

@@ -40,6 +40,8 @@ pub struct Gpu {
     pub utilization: u32,
     /// NVML shows no load until this many processes have called `cuInit`.
     pub idle_until_starts: usize,
+    /// From then on, NVML shows this much less free memory.
+    pub job_mib: u64,
     /// NVML shows no load in each process's first reading, as between two steps of a job.
     pub idle_at_first_reading: bool,
     pub processes: u32,
@@ -129,6 +131,7 @@ impl Default for Gpu {
             driver_model: None,
             utilization: 0,
             idle_until_starts: 0,
+            job_mib: 0,
             idle_at_first_reading: false,
             processes: 0,
             mps_clients: 0,

@@ -24,12 +24,17 @@ pub(crate) static ROLE: Role = Role {
     },
 };
 
-/// When to watch the load for a second, and not just read it once.
+/// How long to look at the GPUs' load.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Watch {
-    Never,
-    IfProcessListed,
-    Always,
+    /// One reading, which may still show work that has ended.
+    Glance,
+    /// Where there is a load but no process, a second reading once the load has had time to fade.
+    Settled,
+    /// As `Settled`, and for a second more where a process uses a GPU.
+    LongIfUsed,
+    /// As `Settled`, and for a second more.
+    Long,
 }
 
 /// `nvmlClockType_t`: the multiprocessors' clock.
@@ -153,12 +158,12 @@ fn read(child: &Child, watch: Watch) -> NvmlFacts {
     let describe_all = || handles.iter().map(|gpu| describe(&api, *gpu)).collect();
     let mut gpus: Vec<NvmlGpu> = describe_all();
     let unexplained = |gpu: &NvmlGpu| gpu.busy() == Some(true) && gpu.compute_processes == Some(0);
-    if gpus.iter().any(unexplained) {
+    if watch != Watch::Glance && gpus.iter().any(unexplained) {
         std::thread::sleep(UTILISATION_PERIOD);
         gpus = describe_all();
     }
     let is_listed = gpus.iter().any(|gpu| gpu.compute_processes > Some(0));
-    if watch == Watch::Always || (watch == Watch::IfProcessListed && is_listed) {
+    if watch == Watch::Long || (watch == Watch::LongIfUsed && is_listed) {
         watch_load(&api, &handles, &mut gpus);
     }
     let state = value(|state| unsafe { api.nvmlSystemGetConfComputeState(state) });

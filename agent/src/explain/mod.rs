@@ -106,22 +106,31 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
         (_, true) => output::markdown(&report),
         _ => output::text(&explanation),
     };
-    // From here on, errors are printed, but the exit status stays that of the command.
-    if let Some(Err(error)) = trace_file.map(|file| file.write(&output::perfetto(&first))) {
-        ui::note(&format!("error: {error:#}"));
+    // An output that fails does not keep the others from being written.
+    let mut errors = Vec::new();
+    if let Some(file) = trace_file {
+        errors.extend(file.write(&output::perfetto(&first)).err());
     }
     match summary_file.map(|file| file.write(&summary)) {
         Some(Ok(())) => {}
-        Some(Err(error)) => ui::note(&format!("error: {error:#}\n{}", summary.trim_end())),
+        Some(Err(error)) => {
+            ui::note(summary.trim_end());
+            errors.push(error);
+        }
         None => ui::note(summary.trim_end()),
     }
     if let Some(reporter) = reporter {
         if args.upload {
             runner.release_signals();
         }
-        if let Err(error) = reporter.deliver_explained(&report, &diagnosis, &delivery) {
-            ui::note(&format!("error: {error:#}"));
-        }
+        errors.extend(
+            reporter
+                .deliver_explained(&report, &diagnosis, &delivery)
+                .err(),
+        );
+    }
+    for error in &errors {
+        ui::note(&format!("error: {error:#}"));
     }
     let miss = args
         .budget
@@ -129,11 +138,17 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
     if let Some(miss) = &miss {
         ui::note(miss);
     }
-    Ok(match experiments.interruption {
-        Some(ending) => platform::end_as(ending),
-        None if miss.is_some() && !budget::keeps_own_status(&first) => CHECK_FAILED.into(),
-        None => platform::end_as(first.ending),
-    })
+    if let Some(ending) = experiments.interruption {
+        return Ok(platform::end_as(ending));
+    }
+    if miss.is_some() && !budget::keeps_own_status(&first) {
+        return Ok(CHECK_FAILED.into());
+    }
+    // After a status of 0, a script would take an earlier run's file for this one's.
+    if !errors.is_empty() && first.ending.is_success() {
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(platform::end_as(first.ending))
 }
 
 fn refuse_shared_file(options: &[(&str, Option<&OutputFile>)]) -> Result<()> {

@@ -23,6 +23,9 @@ use crate::safety::{self, Hazards};
 use crate::session::{Results, Session, Task};
 use crate::usage::UsageError;
 
+/// Below the memory that a context takes on any card.
+const SMALLEST_CONTEXT_MIB: u64 = 32;
+
 pub(crate) enum Devices {
     Listed(Vec<u32>),
     All,
@@ -264,7 +267,7 @@ impl<'a> Survey<'a> {
             cuda,
             driver_folder,
         };
-        if skip_reason.is_none() && profile != Profile::Quick {
+        if skip_reason.is_none() {
             self.look_for_new_job(&mut measured, device)?;
         }
         Ok(measured)
@@ -272,11 +275,23 @@ impl<'a> Survey<'a> {
 
     /// Marks the GPU as busy if a job has begun to use it since the first look.
     pub(crate) fn look_for_new_job(&self, measured: &mut Measured, device: u32) -> Result<()> {
-        let look = || anyhow::Ok(matching(&read_nvml(self.session)?, &measured.cuda, device));
-        if measured.report.conditions.busy != Some(false) || look()?.busy() != Some(true) {
+        if measured.report.conditions.busy != Some(false) {
             return Ok(());
         }
-        // That may still have been our own work.
+        let look = || {
+            let nvml = ask_nvml(self.session, Watch::Glance)?;
+            anyhow::Ok(matching(&nvml, &measured.cuda, device))
+        };
+        let gpu = look()?;
+        if gpu.busy() != Some(true) {
+            return Ok(());
+        }
+        // That may still be our own work, which takes a second to fade. A quick run spends that
+        // second only where there is a sign of another process.
+        let is_quick = measured.report.profile == Some(Profile::Quick);
+        if is_quick && !self.has_other_user(&matching(&self.nvml, &measured.cuda, device), &gpu) {
+            return Ok(());
+        }
         self.session.pause(nvml::UTILISATION_PERIOD)?;
         let gpu = look()?;
         if gpu.busy() == Some(true) {
@@ -284,6 +299,19 @@ impl<'a> Survey<'a> {
             measured.report.conditions.utilization_percent = gpu.utilization_percent;
         }
         Ok(())
+    }
+
+    /// Whether another process uses a GPU, from how it was `before` the probes and is `after` them.
+    /// In a container or under WSL, NVML may list no process, but a new one takes memory.
+    fn has_other_user(&self, before: &NvmlGpu, after: &NvmlGpu) -> bool {
+        let taken_mib = before
+            .free_mib
+            .zip(after.free_mib)
+            .map(|(before, after)| before.saturating_sub(after));
+        after.compute_processes != Some(0)
+            || after.graphics_processes > Some(0)
+            || taken_mib >= Some(SMALLEST_CONTEXT_MIB)
+            || self.machine.cuda_in_use == Some(true)
     }
 }
 
@@ -297,16 +325,16 @@ pub(crate) fn probes_for(profile: Profile, named: &[String]) -> Vec<&'static Pro
 }
 
 pub(crate) fn read_nvml(session: &Session) -> Result<NvmlFacts> {
-    ask_nvml(session, Watch::Never)
+    ask_nvml(session, Watch::Settled)
 }
 
 /// Like [`read_nvml`], but where another process uses CUDA, the load is watched for a while.
 fn watch_nvml(session: &Session, machine: &Machine) -> Result<NvmlFacts> {
     // In a container NVML may list no process.
     if machine.cuda_in_use == Some(true) {
-        return ask_nvml(session, Watch::Always);
+        return ask_nvml(session, Watch::Long);
     }
-    ask_nvml(session, Watch::IfProcessListed)
+    ask_nvml(session, Watch::LongIfUsed)
 }
 
 fn ask_nvml(session: &Session, watch: Watch) -> Result<NvmlFacts> {

@@ -61,7 +61,7 @@ fn a_load_that_begins_after_the_start_ups_spoils_the_run_and_its_comparison() {
 
 #[test]
 fn a_job_that_wakes_during_the_run_spoils_it() {
-    for args in [&["--only", "latency"][..], &["doctor"]] {
+    for args in [&["--only", "latency"][..], &["--quick"], &["doctor"]] {
         let mut machine = Machine::new();
         let gpu = &mut machine.script.gpus[0];
         // Its process is there from the start, as a notebook's is.
@@ -69,6 +69,19 @@ fn a_job_that_wakes_during_the_run_spoils_it() {
         let (ran, report) = machine.measure(args);
         ran.says("This run does not count");
         assert_eq!(faults(&report), ["busy-gpu"]);
+    }
+}
+
+#[test]
+fn a_quick_run_knows_an_unlisted_job_from_its_own_load_by_the_memory() {
+    for (job_mib, expected) in [(500, &["busy-gpu"][..]), (0, &[])] {
+        let mut machine = Machine::new();
+        let gpu = &mut machine.script.gpus[0];
+        gpu.utilization = 97;
+        gpu.idle_until_starts = 2;
+        gpu.job_mib = job_mib;
+        let (_, report) = machine.measure(&["--quick"]);
+        assert_eq!(faults(&report), expected);
     }
 }
 

@@ -107,13 +107,28 @@ fn a_poll_waits_for_a_busy_thread_and_one_long_sleep_does_not() {
 
 #[test]
 fn a_sleeping_program_is_not_hidden_by_its_sleeping_neighbours() {
-    let machine = machine_with("def nap(): time.sleep(1.2)\nnap()\n");
+    // The sampler tries to attach at least every 2 s, and sleeps after each sample. So once it has
+    // slept a few times more, it can read the stack, however long Python took to start.
+    let machine = machine_with(
+        "import glob, re\n\
+         def sleeps():\n \
+             threads = [open(file).read() for file in glob.glob(f'/proc/{sys.argv[1]}/task/*/status')]\n \
+             return sum(int(re.search(r'\\svoluntary_ctxt_switches:\\s+(\\d+)', text)[1]) for text in threads)\n\
+         time.sleep(2)\n\
+         enough = sleeps() + 20\n\
+         while sleeps() < enough: time.sleep(0.1)\n\
+         def nap(): time.sleep(1.2)\n\
+         nap()\n",
+    );
     for script in [
-        format!("{} main.py | tee log", *PYTHON),
-        format!("{} main.py & sleep 1.1; wait", *PYTHON),
+        format!("{} main.py $PPID | tee log", *PYTHON),
+        format!(
+            "{} main.py $PPID & own=$!; sleep 600 & wait $own; kill $!",
+            *PYTHON
+        ),
     ] {
         let (_, summary) = explain_words(&machine, &["sh", "-c", &script]);
-        // If its neighbour got the time, `nap` would have 0.1 s at most.
+        // Its neighbour outlasts it, so if that got the time, `nap` would have none.
         assert!(
             row(&summary, "idle", "main.py: nap") >= 700,
             "{script}: {:#}",

@@ -111,10 +111,26 @@ fn a_read_only_file_is_refused_and_a_read_only_folder_is_no_obstacle() {
 fn a_file_that_the_command_has_filled_is_kept() {
     let machine = Machine::new();
     let ran = machine.agent(&["explain", "-o", "out", "sh", "-c", "echo result >out"]);
-    ran.ended(0)
+    ran.ended(1)
         .says("cannot write out")
         .says("never called CUDA");
     assert_eq!(fs::read(machine.path("out")).unwrap(), b"result\n");
+}
+
+#[test]
+fn an_output_that_cannot_be_written_after_the_run_is_a_failure() {
+    for writer in ["--output", "--report", "--trace"] {
+        for (rest, status) in [("true", 1), ("exit 7", 7)] {
+            let machine = Machine::new();
+            let script = format!("echo result >out; {rest}");
+            let ran = machine.agent(&["explain", writer, "out", "sh", "-c", &script]);
+            ran.ended(status)
+                .says("cannot write out")
+                .says("firstcall explain");
+        }
+        let ran = Machine::new().agent(&["explain", writer, "/dev/full", "true"]);
+        ran.ended(1).says("cannot write /dev/full");
+    }
 }
 
 #[test]

@@ -176,6 +176,8 @@ fn nothing_is_uploaded_without_an_answer_and_the_preview_lists_the_names() {
         .says("Its account names only:")
         .says("Nothing was sent");
     assert_eq!(ran.stdout, "out\n");
+    let unanswered = machine.agent(&["explain", "--upload", "true"]);
+    unanswered.ended(1).says("nobody answered");
     machine
         .agent(&["explain", "--report", "same", "-o", "same", "true"])
         .ended(2);
