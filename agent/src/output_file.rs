@@ -127,13 +127,9 @@ impl Target {
                 return Ok(Self::Stream(Rc::new(stream)));
             }
             let names_folder = path.to_string_lossy().ends_with(std::path::is_separator);
-            let (false, Some(folder), Some(name)) = (
-                names_folder || path.is_dir(),
-                path.parent(),
-                path.file_name(),
-            ) else {
-                bail!("it is a folder");
-            };
+            ensure!(!names_folder && !path.is_dir(), "it is a folder");
+            let folder = path.parent().context("it is a folder")?;
+            let name = path.file_name().context("it is a folder")?;
             ensure!(
                 folder.is_dir(),
                 "it is in {}, which is not a folder",

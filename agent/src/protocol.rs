@@ -156,7 +156,11 @@ impl NvmlGpu {
     pub(crate) fn common_to(gpus: &[Self]) -> Self {
         fn agreed<T: PartialEq>(mut values: impl Iterator<Item = Option<T>>) -> Option<T> {
             let first = values.next()?;
-            values.all(|other| other == first).then_some(first)?
+            if values.all(|other| other == first) {
+                first
+            } else {
+                None
+            }
         }
         macro_rules! from_agreed {
             ($($field:ident),*) => {

@@ -80,10 +80,8 @@ fn blindness(nvml: &NvmlFacts) -> Option<&'static str> {
 }
 
 fn seen(nvml: &NvmlFacts, gpu: &NvmlGpu) -> Vec<String> {
-    let (percent, free) = (
-        gpu.utilization_percent.unwrap_or(0),
-        gpu.free_mib.unwrap_or(u64::MAX),
-    );
+    let percent = gpu.utilization_percent.unwrap_or(0);
+    let free = gpu.free_mib.unwrap_or(u64::MAX);
     listed([
         (
             gpu.compute_mode == Some(ComputeMode::Exclusive),
@@ -124,9 +122,11 @@ fn unchecked(machine: &Machine, gpu: &NvmlGpu) -> Vec<String> {
     // These have no memory of their own, and share the host's.
     let integrated = machine.host.jetson.is_some()
         || gpu.name.as_ref().is_some_and(|name| name.contains("GB10"));
-    let free = gpu
-        .free_mib
-        .or(machine.available_mib.filter(|_| integrated));
+    let free = if integrated {
+        gpu.free_mib.or(machine.available_mib)
+    } else {
+        gpu.free_mib
+    };
     let because = if gpu.mig == Some(true) {
         "under MIG, "
     } else {

@@ -47,9 +47,13 @@ pub(crate) struct Matrix {
 impl Matrix {
     /// `None` where the buffer is too small.
     pub(crate) fn new(buffer: Buffer, n: usize) -> Option<Self> {
-        let (start, fits) = (buffer.address, n * n * size_of::<f64>() <= buffer.bytes);
-        let n = c_int::try_from(n).ok().filter(|_| fits)?;
-        Some(Self { start, n })
+        if n * n * size_of::<f64>() > buffer.bytes {
+            return None;
+        }
+        Some(Self {
+            start: buffer.address,
+            n: c_int::try_from(n).ok()?,
+        })
     }
 
     fn at(self, row: usize, column: usize) -> Address {
@@ -124,7 +128,8 @@ impl Blas<'_> {
         first: usize,
         second: usize,
     ) -> Result<(), ProbeError> {
-        let (x, y) = (a.at(first, 0), a.at(second, 0));
+        let x = a.at(first, 0);
+        let y = a.at(second, 0);
         unsafe { self.api.cublasDswap_v2(self.handle, a.n, x, a.n, y, a.n) }
     }
 
@@ -137,8 +142,11 @@ impl Blas<'_> {
 
     /// Divides column `k` below the diagonal by `pivot`, and updates the rest of the matrix.
     pub(crate) fn eliminate(&self, a: Matrix, k: usize, pivot: f64) -> Result<(), ProbeError> {
-        let (size, column, row) = (a.from(k + 1), a.at(k + 1, k), a.at(k, k + 1));
-        let (api, rest) = (self.api, a.at(k + 1, k + 1));
+        let size = a.from(k + 1);
+        let column = a.at(k + 1, k);
+        let row = a.at(k, k + 1);
+        let api = self.api;
+        let rest = a.at(k + 1, k + 1);
         unsafe {
             api.cublasDscal_v2(self.handle, size, &pivot.recip(), column, 1)?;
             api.cublasDger_v2(

@@ -266,7 +266,11 @@ fn describe(api: &Api, gpu: Handle) -> NvmlGpu {
         mps_clients: processes(Api::nvmlDeviceGetMPSComputeRunningProcesses_v3),
         idle_clock: clock.zip(top_clock).map(|(now, top)| now < top / 3),
         mig,
-        mig_instances: mig.filter(|on| *on).and_then(|_| mig_instances(api, gpu)),
+        mig_instances: if mig == Some(true) {
+            mig_instances(api, gpu)
+        } else {
+            None
+        },
         fabric_ready: fabric
             .filter(|fabric| fabric.state != FABRIC_NOT_SUPPORTED)
             .map(|fabric| fabric.state == FABRIC_COMPLETED && fabric.status == 0),

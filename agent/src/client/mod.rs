@@ -255,10 +255,8 @@ impl Client {
             .content_type("application/jose+json")
             .send(jws)
             .map_err(unreachable)?;
-        let (status, body) = (
-            response.status(),
-            body_of(&mut response).map_err(unreachable)?,
-        );
+        let status = response.status();
+        let body = body_of(&mut response).map_err(unreachable)?;
         if status.is_success() {
             return Ok((status.as_u16(), body));
         }

@@ -53,8 +53,10 @@ fn proxy(server: &Uri, https: bool) -> Result<Option<Proxy>> {
         .into_iter()
         .flat_map(|name| [name.to_owned(), name.to_uppercase()]);
     let mut set = names.filter_map(|name| Some((std::env::var(&name).ok()?, name)));
-    let exempt = Proxy::try_from_env().is_some_and(|proxy| proxy.is_no_proxy(server));
-    match set.find(|(value, _)| !value.is_empty()).filter(|_| !exempt) {
+    if Proxy::try_from_env().is_some_and(|proxy| proxy.is_no_proxy(server)) {
+        return Ok(None);
+    }
+    match set.find(|(value, _)| !value.is_empty()) {
         Some((value, name)) => proxy_at(&value)
             .map(Some)
             .with_context(|| format!("{name} is not a proxy address")),

@@ -16,7 +16,8 @@ const NVML_TIMEOUT: Duration = Duration::from_secs(20);
 pub(super) fn run(args: &Advice) -> Result<()> {
     let client = Client::new(&Server::chosen(args.server.clone())?)?;
     let machine = facts::gather();
-    let (mut version, mut card) = (args.version.clone(), args.card.clone());
+    let mut version = args.version.clone();
+    let mut card = args.card.clone();
     if version.is_none() || card.is_none() {
         let mut nvml = NvmlFacts::default();
         if safety::may_ask_nvml(&machine) {

@@ -62,7 +62,10 @@ fn origin_in(note: &str) -> Option<Server> {
         .lines()
         .find_map(|line| line.strip_prefix("HostUrl="))?;
     let (origin, _) = url.split_once("/download/firstcall-")?;
-    (origin.matches('/').count() == 2).then(|| origin.parse().ok())?
+    if origin.matches('/').count() != 2 {
+        return None;
+    }
+    origin.parse().ok()
 }
 
 #[cfg(test)]

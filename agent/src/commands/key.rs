@@ -11,9 +11,10 @@ pub(super) fn run(action: Option<KeyAction>) -> Result<()> {
     let from_variable = env_path(KEY_VARIABLE).is_some();
     let key = match action {
         None => {
-            let source = match from_variable {
-                true => KEY_VARIABLE.to_owned(),
-                false => home.key_file()?.display().to_string(),
+            let source = if from_variable {
+                KEY_VARIABLE.to_owned()
+            } else {
+                home.key_file()?.display().to_string()
             };
             return ui::print(&format!(
                 "Public key   {}\nPrivate key  in {source}\n",

@@ -32,7 +32,8 @@ pub(super) fn run(args: &List) -> Result<()> {
     let server = args.server.clone().map(Server::chosen).transpose()?;
     let client = server.as_ref().map(Client::new).transpose()?;
     let server = server.map(|server| server.to_string()).unwrap_or_default();
-    let (mut entries, mut failure) = (Vec::new(), None);
+    let mut entries = Vec::new();
+    let mut failure = None;
     for file in home.saved_reports() {
         let signed = match files::read_report(&file) {
             Ok(signed) => signed,
@@ -41,12 +42,17 @@ pub(super) fn run(args: &List) -> Result<()> {
                 continue;
             }
         };
-        let (id, report) = (signed.id(), signed.report());
-        let asked = client.as_ref().filter(|_| failure.is_none());
-        let on_server = asked.and_then(|client| {
-            let answer = client.presence(id);
-            answer.map_err(|error| failure = Some(error)).ok()
-        });
+        let id = signed.id();
+        let report = signed.report();
+        let mut on_server = None;
+        if let Some(client) = &client
+            && failure.is_none()
+        {
+            match client.presence(id) {
+                Ok(presence) => on_server = Some(presence),
+                Err(error) => failure = Some(error),
+            }
+        }
         let site = update_record(&home, &signed, &server, on_server);
         entries.push(Entry {
             id,
@@ -59,9 +65,10 @@ pub(super) fn run(args: &List) -> Result<()> {
             on_server,
         });
     }
-    match args.json {
-        true => ui::print_json(&serde_json::to_vec(&entries)?)?,
-        false => print(&entries, &server)?,
+    if args.json {
+        ui::print_json(&serde_json::to_vec(&entries)?)?
+    } else {
+        print(&entries, &server)?
     }
     failure.map_or(Ok(()), Err)
 }

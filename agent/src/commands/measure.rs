@@ -13,10 +13,12 @@ use crate::survey::{self, Devices, Survey};
 
 pub(super) fn run(args: &Run) -> Result<ExitCode> {
     let reporter = Reporter::prepare(&args.delivery)?;
-    let profile = match (args.quick, args.full) {
-        (true, _) => Profile::Quick,
-        (_, true) => Profile::Full,
-        _ => Profile::Default,
+    let profile = if args.quick {
+        Profile::Quick
+    } else if args.full {
+        Profile::Full
+    } else {
+        Profile::Default
     };
     let mut listed = args.device.clone();
     let mut seen = std::collections::HashSet::new();
@@ -33,10 +35,8 @@ pub(super) fn run(args: &Run) -> Result<ExitCode> {
         &args.probing.cuda_libs,
         args.probing.force,
     )?;
-    let (probes, several) = (
-        survey::probes_for(profile, &args.only),
-        survey.devices.len() > 1,
-    );
+    let probes = survey::probes_for(profile, &args.only);
+    let several = survey.devices.len() > 1;
     let output_for = |device: &u32| match &reporter.output {
         Some(file) if several => file.for_gpu(*device).map(Some),
         output => Ok(output.clone()),
@@ -51,7 +51,7 @@ pub(super) fn run(args: &Run) -> Result<ExitCode> {
     for (device, output) in survey.devices.clone().into_iter().zip(outputs) {
         let measured = survey.measure(device, profile, &probes)?;
         let one = reporter.save(measured, output.as_ref())?;
-        if let Some(file) = one.file.as_ref().ok().filter(|_| several) {
+        if several && let Ok(file) = &one.file {
             session
                 .progress
                 .say(&format!("GPU {device} is saved as {}", file.display()));

@@ -158,7 +158,8 @@ impl Reporter {
         say(&format!("\nSaved as {}\n", file.display()))?;
         let server = Server::named(delivery.to.server.clone()).ok().flatten();
         if self.ephemeral_key {
-            let (id, token) = (signed.id(), DeleteToken::new(signed.id(), &self.key));
+            let id = signed.id();
+            let token = DeleteToken::new(signed.id(), &self.key);
             let server = server.as_ref().map_or("SERVER".into(), Server::to_string);
             say(&format!(
                 "Its key is not kept. Once it is uploaded, only this private link can delete it:\n  \

@@ -47,10 +47,12 @@ pub(super) fn run(
              takes the key, or the delete link that was printed when the report was made.",
         );
     }
-    match (
-        to.yes.then_some(true).or_else(|| ui::confirm("Upload it?")),
-        &again,
-    ) {
+    let consent = if to.yes {
+        Some(true)
+    } else {
+        ui::confirm("Upload it?")
+    };
+    match (consent, &again) {
         (Some(true), _) => {}
         (Some(false), _) => return say("Nothing was sent.\n"),
         (None, Some(again)) => bail!(
@@ -84,7 +86,8 @@ pub(super) fn run(
     let _ = Home::find().save_peers(signed.id(), &ranking.evidence);
     if let Some(key) = owner {
         let _ = Home::find().record_upload(signed, &server.to_string());
-        let (id, token) = (signed.id(), DeleteToken::new(signed.id(), key));
+        let id = signed.id();
+        let token = DeleteToken::new(signed.id(), key);
         let delete = ui::own_command(&format!("delete {id}"));
         let _ = write!(
             out,
@@ -111,7 +114,8 @@ fn verdict(signed: &SignedReport, peers: &Peers, shown: Option<&Diagnosis>) -> S
     }
     let is_new = |new: &&Finding| shown.findings.iter().all(|old| old.cause != new.cause);
     let new: Vec<Finding> = diagnosis.findings.iter().filter(is_new).cloned().collect();
-    let (verdict, new) = (ui::findings::verdict(&diagnosis), ui::findings::list(&new));
+    let verdict = ui::findings::verdict(&diagnosis);
+    let new = ui::findings::list(&new);
     format!("\nWith what other machines show, the verdict is:\n{verdict}{new}")
 }
 

@@ -85,14 +85,16 @@ impl Conclusion {
 }
 
 pub fn reports(a: &Report, b: &Report) -> Comparison {
-    let (mut rows, mut unpaired) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut unpaired = Vec::new();
     for metric in catalogue::ALL {
         let counterpart = |report, series: &Measurement| find(report, metric, &series.params);
         let only_in_b = b
             .series(metric)
             .filter(|series| counterpart(a, series).is_none());
         for series in a.series(metric).chain(only_in_b) {
-            let (in_a, in_b) = (counterpart(a, series), counterpart(b, series));
+            let in_a = counterpart(a, series);
+            let in_b = counterpart(b, series);
             let outcome = |side: Option<&Measurement>| side.map_or("absent", |s| s.outcome.label());
             let measured =
                 |side: Option<&Measurement>| side.and_then(Measurement::median).is_some();
@@ -154,10 +156,8 @@ impl Comparison {
             (None, None) => {}
         }
         let with = |verdict| self.rows.iter().filter(move |row| row.verdict == verdict);
-        let (slower, faster) = (
-            with(Conclusion::Slower).count(),
-            with(Conclusion::Faster).count(),
-        );
+        let slower = with(Conclusion::Slower).count();
+        let faster = with(Conclusion::Faster).count();
         let all = text::count(self.rows.len(), "measurement");
         let worst = with(Conclusion::Slower).max_by(|a, b| a.low.total_cmp(&b.low));
         match (worst, faster) {
@@ -214,12 +214,14 @@ fn find<'a>(
 }
 
 fn row(metric: &'static Metric, a: &Measurement, b: &Measurement) -> Option<Row> {
-    let (a_ns, b_ns) = (a.median()?, b.median()?);
+    let a_ns = a.median()?;
+    let b_ns = b.median()?;
     let ratio = b_ns.as_f64().max(1.0) / a_ns.as_f64().max(1.0);
     let drift = drift(metric, &a.params, a_ns.min(b_ns));
     let error = (variance(a, drift)? + variance(b, drift)?).sqrt();
     let factor = (INTERVAL_ERRORS * error).exp().min(1e6);
-    let (low, high) = (ratio / factor, ratio * factor);
+    let low = ratio / factor;
+    let high = ratio * factor;
     let verdict = if low > 1.0 {
         Conclusion::Slower
     } else if high < 1.0 {
@@ -282,7 +284,8 @@ pub(crate) fn variance(series: &Measurement, drift: f64) -> Option<f64> {
 }
 
 fn differences(a: &Report, b: &Report) -> Vec<Difference> {
-    let (a, b) = (describe::facts(a), describe::facts(b));
+    let a = describe::facts(a);
+    let b = describe::facts(b);
     let value = |facts: &[(&str, String)], name: &str| {
         let found = facts.iter().find(|(other, _)| *other == name);
         found.map_or("unknown".to_owned(), |(_, value)| value.clone())

@@ -32,7 +32,9 @@ pub(crate) fn examine(device: u32, probing: &ProbeArgs) -> Result<Measured> {
     };
     let mut planned = plan(evidence, session::visible_entry(device).parse().ok());
     // An experiment that made CUDA start would create a context.
-    if let Some(hazard) = survey.unchecked.first().filter(|_| !planned.is_empty()) {
+    if let Some(hazard) = survey.unchecked.first()
+        && !planned.is_empty()
+    {
         session.progress.say(&format!(
             "No experiment is run without --force, since {hazard}."
         ));

@@ -42,7 +42,11 @@ impl<'a> Sampler<'a> {
             device,
             cublas: cublas.map(|library| create(&library.file)).collect(),
             driver_folder: measured.driver_folder.clone(),
-            unwritable_cache: facts::jit_cache_folder().filter(|_| unwritable),
+            unwritable_cache: if unwritable {
+                facts::jit_cache_folder()
+            } else {
+                None
+            },
         }
     }
 

@@ -37,14 +37,20 @@ pub(super) fn run(runner: &Runner, first: &Run, facts: &Facts) -> Experiments {
         driver_folder: facts.driver_folder.as_deref(),
         done: Experiments::default(),
     };
-    let skip_reason = match &first.trace {
-        _ if first.interruption.is_some() => Some("was interrupted"),
-        _ if first.was_given_up() => Some("was stopped far over its budget"),
-        _ if !first.ending.is_success() => Some("failed"),
-        Ok(trace) if trace.processes.is_empty() && plan(reruns.evidence, None).is_empty() => {
-            Some("made no CUDA call")
-        }
-        _ => None,
+    let made_no_call = first
+        .trace
+        .as_ref()
+        .is_ok_and(|trace| trace.processes.is_empty());
+    let skip_reason = if first.interruption.is_some() {
+        Some("was interrupted")
+    } else if first.was_given_up() {
+        Some("was stopped far over its budget")
+    } else if !first.ending.is_success() {
+        Some("failed")
+    } else if made_no_call && plan(reruns.evidence, None).is_empty() {
+        Some("made no CUDA call")
+    } else {
+        None
     };
     let note = match skip_reason {
         Some(skip_reason) => Some(format!(
@@ -98,10 +104,8 @@ impl Reruns<'_> {
     }
 
     fn pairs(&mut self, change: Change, scratch: &Path) -> Result<Experiment> {
-        let (whole, against_empty) = (
-            experiment::shortens_whole_wait(&change),
-            change == Change::CompileCache,
-        );
+        let whole = experiment::shortens_whole_wait(&change);
+        let against_empty = change == Change::CompileCache;
         let timed = |run: &Run| {
             if whole {
                 (Span::Wall, run.wait.ns)
@@ -142,7 +146,8 @@ impl Reruns<'_> {
         let variables = private_cache(&cache);
         let mut empty = self.rerun_expecting_same_ending(&variables)?;
         let cache_bytes = facts::folder_bytes(&cache);
-        (empty.cache_growth, empty.given) = (cache_bytes, given(&variables));
+        empty.cache_growth = cache_bytes;
+        empty.given = given(&variables);
         let filled = self.rerun_expecting_same_ending(&variables)?;
         // This run needs an empty cache, or cached code would hide that JIT is disabled.
         let mut forbidden = private_cache(&scratch.join("forbidden"));
@@ -150,7 +155,8 @@ impl Reruns<'_> {
         let without = self.rerun(&forbidden)?;
         let works_without_jit = without.ending == empty.ending
             && without.first_kernel().is_some() == empty.first_kernel().is_some();
-        let (empty_cache_ns, filled_cache_ns) = (empty.timed().1, filled.timed().1);
+        let empty_cache_ns = empty.timed().1;
+        let filled_cache_ns = filled.timed().1;
         let cost_ns = match empty.trace {
             Ok(_) => jit_time(Evidence {
                 run: Some(&empty),

@@ -89,7 +89,8 @@ impl Facts {
         let mut report = assemble::report(machine, nvml, &gpu, &cuda, library);
         let seen = run.conditions();
         let state = &mut report.conditions;
-        (state.settings, state.module_loading) = (seen.settings, seen.module_loading);
+        state.settings = seen.settings;
+        state.module_loading = seen.module_loading;
         state.free_memory_mib = gpu.free_mib;
         state.visible_gpu_count = match &machine.visible_devices {
             Some(list) if state.setting(settings::VISIBLE_DEVICES).is_some() => {

@@ -88,23 +88,29 @@ pub(crate) fn run(args: &Explain) -> Result<ExitCode> {
         &output::command_line(&command),
         wants_report,
     );
-    let experiments = match args.experiments {
-        true => experiments::run(&runner, &first, &facts),
-        false => Experiments::default(),
+    let experiments = if args.experiments {
+        experiments::run(&runner, &first, &facts)
+    } else {
+        Experiments::default()
     };
-    first.missed_goal = args.until().filter(|_| !first.wait.until.is_chosen());
+    if !first.wait.until.is_chosen() {
+        first.missed_goal = args.until();
+    }
     notes.extend(experiments.notes);
-    (facts.report.experiments, first.jit_experiment) = (experiments.paired, experiments.jit);
+    facts.report.experiments = experiments.paired;
+    first.jit_experiment = experiments.jit;
 
     let diagnosis = diagnose(facts.evidence(&first));
     let paired = &facts.report.experiments;
     let explanation = Explanation::new(command, &first, diagnosis.clone(), paired, notes);
     console::set_colors_enabled(summary_file.is_none() && console::colors_enabled_stderr());
     let report = facts.public_report(&first);
-    let summary = match (args.json, args.markdown) {
-        (true, _) => output::json(&explanation),
-        (_, true) => output::markdown(&report),
-        _ => output::text(&explanation),
+    let summary = if args.json {
+        output::json(&explanation)
+    } else if args.markdown {
+        output::markdown(&report)
+    } else {
+        output::text(&explanation)
     };
     // An output that fails does not keep the others from being written.
     let mut errors = Vec::new();

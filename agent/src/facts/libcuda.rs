@@ -50,19 +50,21 @@ pub(crate) fn driver_folder(
     folders.find(|folder| {
         let file = folder.join("libcuda.so.1");
         let found = classify(&file);
-        let fits = match wsl {
-            true => found.kind == LibcudaKind::Wsl,
+        let fits = if wsl {
+            found.kind == LibcudaKind::Wsl
+        } else {
             // If libcuda.so.1 is a copy and not a link, look for a file with the release's name
             // beside it. If no library was loaded at all, any one in a known driver folder is
             // accepted.
-            false => release.is_some_and(|release| match found.version.as_deref() {
+
+            release.is_some_and(|release| match found.version.as_deref() {
                 Some(version) => version == release,
                 None => {
                     found.kind == LibcudaKind::Driver
                         && (loaded.is_none() && others.contains(folder)
                             || folder.join(format!("libcuda.so.{release}")).is_file())
                 }
-            }),
+            })
         };
         fits && file.canonicalize().is_ok_and(|real| Some(real) != loaded)
     })

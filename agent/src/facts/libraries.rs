@@ -183,7 +183,8 @@ fn named_in(folders: &[PathBuf], name: &str) -> Vec<Library> {
     } else {
         format!("lib{name}.so.")
     };
-    let (mut searched, mut seen) = (HashSet::new(), HashSet::new());
+    let mut searched = HashSet::new();
+    let mut seen = HashSet::new();
     let folders = folders.iter().filter(|folder| searched.insert(*folder));
     let files = folders.flat_map(|folder| matching(folder, &format!("{start}1*")));
     let library = |file: PathBuf| {
@@ -195,13 +196,13 @@ fn named_in(folders: &[PathBuf], name: &str) -> Vec<Library> {
             .get(..2)?
             .parse()
             .ok()?;
-        let new = major >= 11 && seen.insert(file.canonicalize().ok()?);
-        new.then(|| {
-            Some(Library {
-                file: std::path::absolute(file).ok()?,
-                major,
-            })
-        })?
+        if major < 11 || !seen.insert(file.canonicalize().ok()?) {
+            return None;
+        }
+        Some(Library {
+            file: std::path::absolute(file).ok()?,
+            major,
+        })
     };
     files.filter_map(library).collect()
 }

@@ -104,9 +104,12 @@ pub(crate) fn cpu_contention() -> Option<Contention> {
 
 /// The user's own JIT cache.
 pub(crate) fn jit_cache_folder() -> Option<PathBuf> {
-    let usual = || match cfg!(windows) {
-        true => Some(env_path("APPDATA")?.join(r"NVIDIA\ComputeCache")),
-        false => Some(env_path("HOME")?.join(".nv/ComputeCache")),
+    let usual = || {
+        if cfg!(windows) {
+            Some(env_path("APPDATA")?.join(r"NVIDIA\ComputeCache"))
+        } else {
+            Some(env_path("HOME")?.join(".nv/ComputeCache"))
+        }
     };
     env_path(settings::CACHE_PATH).or_else(usual)
 }

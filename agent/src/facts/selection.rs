@@ -22,10 +22,12 @@ pub(crate) fn device_selection(value: &str, uuids: &[Option<&str>]) -> Option<De
         _ => false,
     };
     let repeated = (1..entries.len()).any(|at| entries[..at].contains(&entries[at]));
-    Some(match (matches, repeated) {
-        (false, _) => DeviceSelection::NoMatch,
-        (true, true) => DeviceSelection::Repeated,
-        (true, false) => DeviceSelection::Valid,
+    Some(if !matches {
+        DeviceSelection::NoMatch
+    } else if repeated {
+        DeviceSelection::Repeated
+    } else {
+        DeviceSelection::Valid
     })
 }
 

@@ -20,9 +20,12 @@ fn describe(value: impl Fn(&str, &str) -> Option<String>) -> Machine {
     let build: Option<u32> = value(VERSION, "CurrentBuildNumber").and_then(|b| b.parse().ok());
     let server = value(VERSION, "InstallationType").map(|kind| kind.contains("Server"));
     let is_11 = server != Some(true) && build >= Some(FIRST_WINDOWS_11);
-    let name = value(VERSION, "ProductName").map(|name| match is_11 {
-        true => name.replace("Windows 10", "Windows 11"),
-        false => name,
+    let name = value(VERSION, "ProductName").map(|name| {
+        if is_11 {
+            name.replace("Windows 10", "Windows 11")
+        } else {
+            name
+        }
     });
     let numbered = |name: &str| value(VERSION, name);
     let nt = numbered("CurrentMajorVersionNumber").zip(numbered("CurrentMinorVersionNumber"));
@@ -38,9 +41,12 @@ fn describe(value: impl Fn(&str, &str) -> Option<String>) -> Machine {
             like: None,
             name: name.as_deref().and_then(public::windows),
             version: version.as_deref().and_then(public::windows),
-            product_type: server.map(|server| match server {
-                true => WindowsProduct::Server,
-                false => WindowsProduct::Client,
+            product_type: server.map(|server| {
+                if server {
+                    WindowsProduct::Server
+                } else {
+                    WindowsProduct::Client
+                }
             }),
         },
         kernel: nt.zip(build).map(|(nt, build)| format!("{nt}.{build}")),
@@ -58,8 +64,10 @@ fn describe(value: impl Fn(&str, &str) -> Option<String>) -> Machine {
     let releases = (0..32).filter_map(|index| {
         let adapter = format!(r"{ADAPTERS}\{index:04}");
         let id = value(&adapter, "MatchingDeviceId")?.to_ascii_lowercase();
-        id.contains("ven_10de")
-            .then(|| release(&value(&adapter, "DriverVersion")?))?
+        if !id.contains("ven_10de") {
+            return None;
+        }
+        release(&value(&adapter, "DriverVersion")?)
     });
     Machine {
         host,

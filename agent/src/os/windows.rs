@@ -27,10 +27,8 @@ use crate::session::Contention;
 static JOB: LazyLock<usize> = LazyLock::new(|| {
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
     limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
-    let (class, size) = (
-        JobObjectExtendedLimitInformation,
-        size_of_val(&limits) as u32,
-    );
+    let class = JobObjectExtendedLimitInformation;
+    let size = size_of_val(&limits) as u32;
     // SAFETY: null asks for the defaults, and `limits` has the class's layout and the stated size.
     unsafe {
         let job = CreateJobObjectW(null(), null());

@@ -29,7 +29,8 @@ const FALLING_ASLEEP: Duration = Duration::from_secs(60);
 fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
     let session = cx.session;
     let sleeps = cx.machine.system.gpu_state == Some(GpuState::Asleep);
-    let (mut results, mut state) = (Results::default(), None);
+    let mut results = Results::default();
+    let mut state = None;
     for _ in cx.rounds(1, 3).rounds() {
         let start = Instant::now();
         session.pause(PAUSE)?;

@@ -19,7 +19,8 @@ pub(super) static PROBE: Probe = Probe {
 };
 
 fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
-    let (mut all, mut after_hang) = (Vec::new(), None);
+    let mut all = Vec::new();
+    let mut after_hang = None;
     for count in [2, 4, 8] {
         let skip_reason = after_hang.clone().or_else(|| cx.no_room_for(count));
         let mut results = Results::skipped_if(Outcome::Skipped, skip_reason);
@@ -38,10 +39,8 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
 }
 
 fn round(cx: &ProbeContext, count: u32, results: &mut Results) -> Result<()> {
-    let (session, task) = (
-        cx.session,
-        cx.task(&startup::ROLE).args(startup::Mode::Together),
-    );
+    let session = cx.session;
+    let task = cx.task(&startup::ROLE).args(startup::Mode::Together);
     let mut starts = Results::default();
     let processes = (0..count).map(|_| session.start(&task));
     let mut processes = processes.collect::<Result<Vec<_>>>()?;

@@ -205,7 +205,9 @@ impl Victim<'_> {
         let trips: Vec<Nanos> = trips.collect::<Result<_, _>>()?;
         let usual = Duration::from_nanos(stats::median(&trips).unwrap_or_default().0);
         let _ = warm.send(());
-        let (mut longest, mut lost, mut last) = (Duration::ZERO, Duration::ZERO, Instant::now());
+        let mut longest = Duration::ZERO;
+        let mut lost = Duration::ZERO;
+        let mut last = Instant::now();
         let give_up = last + LONGEST_WINDOW;
         loop {
             round_trip()?;

@@ -13,7 +13,8 @@ struct Flags {
 }
 
 static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
-    let (unguarded, raised) = (Arc::default(), Arc::default());
+    let unguarded = Arc::default();
+    let raised = Arc::default();
     for signal in [SIGINT, SIGTERM] {
         // If this fails the signal just ends the program, and the children die with it.
         let _ = flag::register_conditional_default(signal, Arc::clone(&unguarded))
@@ -35,9 +36,10 @@ impl Guard {
     }
 
     pub(super) fn check(&self) -> Result<(), Interrupted> {
-        match self.0.raised.load(Ordering::SeqCst) {
-            true => Err(Interrupted),
-            false => Ok(()),
+        if self.0.raised.load(Ordering::SeqCst) {
+            Err(Interrupted)
+        } else {
+            Ok(())
         }
     }
 }

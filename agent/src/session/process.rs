@@ -22,7 +22,8 @@ pub(crate) struct Process {
     timeout: Duration,
     /// The step under way, and how long we have waited for it. That is counted in ticks, not by the
     /// clock, so that time spent suspended (Ctrl-Z, a closed lid) is not taken for a hang.
-    step: (String, Duration),
+    step: String,
+    waited: Duration,
     abandoned: bool,
 }
 
@@ -45,7 +46,8 @@ impl Process {
             child,
             events,
             timeout,
-            step: (catalogue::LOAD.id.to_owned(), Duration::ZERO),
+            step: catalogue::LOAD.id.to_owned(),
+            waited: Duration::ZERO,
             abandoned: false,
         };
         std::thread::Builder::new().spawn(move || output.map(|output| forward(output, &sender)))?;
@@ -54,7 +56,7 @@ impl Process {
 
     /// Answers a child that is ready. If it has died, the next wait finds that out.
     pub(crate) fn send_line(&mut self, line: &str) {
-        self.step.1 = Duration::ZERO;
+        self.waited = Duration::ZERO;
         if let Some(input) = &mut self.child.stdin {
             let _ = input.write_all(format!("{line}\n").as_bytes());
         }
@@ -62,7 +64,7 @@ impl Process {
 
     /// Tells a child that is ready to finish.
     pub(crate) fn close_stdin(&mut self) {
-        self.step.1 = Duration::ZERO;
+        self.waited = Duration::ZERO;
         self.child.stdin = None;
     }
 
@@ -71,13 +73,14 @@ impl Process {
     }
 
     pub(super) fn step(&self) -> (&str, Duration) {
-        (&self.step.0, self.step.1)
+        (&self.step, self.waited)
     }
 
     pub(super) fn next(&mut self) -> Poll {
         match self.events.recv_timeout(TICK) {
             Ok(Event::Step(step)) => {
-                self.step = (step, Duration::ZERO);
+                self.step = step;
+                self.waited = Duration::ZERO;
                 Poll::Pending
             }
             Ok(Event::Failed(error)) => Poll::Event(Event::Failed(self.in_step(error))),
@@ -102,8 +105,8 @@ impl Process {
     }
 
     fn check_timeout(&mut self) -> Poll {
-        self.step.1 += TICK;
-        if self.step.1 < self.timeout {
+        self.waited += TICK;
+        if self.waited < self.timeout {
             return Poll::Pending;
         }
         self.kill();
@@ -117,7 +120,7 @@ impl Process {
     }
 
     fn in_step(&self, mut error: ProbeError) -> ProbeError {
-        error.failure.phase.clone_from(&self.step.0);
+        error.failure.phase.clone_from(&self.step);
         error
     }
 

@@ -62,10 +62,11 @@ fn system(machine: &Machine, nvml: &NvmlFacts, libcuda: Option<Libcuda>) -> Syst
         libcuda,
         fabric_ready: gpus().filter_map(|gpu| gpu.fabric_ready).min(),
         mig_gpu_count: any_divided.then(|| divided().count() as u32),
-        mig_instance_count: divided()
-            .map(|gpu| gpu.mig_instances)
-            .sum::<Option<u32>>()
-            .filter(|_| any_divided),
+        mig_instance_count: if any_divided {
+            divided().map(|gpu| gpu.mig_instances).sum()
+        } else {
+            None
+        },
         access: Some(access),
         ..machine.system.clone()
     }
@@ -79,10 +80,11 @@ fn card(machine: &Machine, gpu: &NvmlGpu, cuda: &DeviceFacts) -> Option<Gpu> {
         name,
         pci_device_id: gpu.pci_device_id.clone(),
         // NVML gives the advertised size, but for a MIG instance it gives that of the whole card.
-        memory_mib: gpu
-            .memory_mib
-            .filter(|_| mig != Some(true))
-            .or(cuda.memory_mib),
+        memory_mib: if mig == Some(true) {
+            cuda.memory_mib
+        } else {
+            gpu.memory_mib.or(cuda.memory_mib)
+        },
         sm_count: cuda.sm_count,
         compute_capability: cuda
             .compute_capability
@@ -105,10 +107,16 @@ fn conditions(
 ) -> Conditions {
     let listed = [gpu.compute_processes, gpu.graphics_processes].map(|count| Some(count? > 0));
     let unfiltered = !machine.settings.contains_key(settings::VISIBLE_DEVICES);
-    let nvml_count = Some(nvml.gpus.len() as u32).filter(|count| *count > 0);
+    let gpu_count = if !nvml.gpus.is_empty() {
+        Some(nvml.gpus.len() as u32)
+    } else if unfiltered {
+        cuda.visible_count
+    } else {
+        None
+    };
     Conditions {
         persistence: gpu.persistence,
-        gpu_count: nvml_count.or(cuda.visible_count.filter(|_| unfiltered)),
+        gpu_count,
         visible_gpu_count: cuda.visible_count,
         held: listed
             .into_iter()

@@ -149,7 +149,9 @@ impl<'a> Survey<'a> {
         } else {
             hazards.extend(unchecked);
         }
-        if let (Some(last), 2..) = (hazards.last_mut(), uuids.len()) {
+        if uuids.len() > 1
+            && let Some(last) = hazards.last_mut()
+        {
             *last += &format!(". That is device {device}; --device chooses others");
         }
         safety::require_consent(&hazards, self.force)
@@ -179,7 +181,8 @@ impl<'a> Survey<'a> {
         profile: Profile,
         probes: &[&Probe],
     ) -> Result<Measured> {
-        let (session, stages) = (self.session, probes.len() + 1);
+        let session = self.session;
+        let stages = probes.len() + 1;
         // A job may have taken this GPU while the earlier ones were measured.
         if self.devices.first() != Some(&device) {
             self.nvml = watch_nvml(session, &self.machine)?;
@@ -193,10 +196,8 @@ impl<'a> Survey<'a> {
         let mut load = Conditions::default();
         session.load.begin_stage();
         startup::sample(session, device, profile, &mut results)?;
-        let (cuda, libcuda) = (
-            results.device.take().unwrap_or_default(),
-            results.libcuda.take(),
-        );
+        let cuda = results.device.take().unwrap_or_default();
+        let libcuda = results.libcuda.take();
         let mut skip_reason = results
             .error
             .is_some()
@@ -227,12 +228,12 @@ impl<'a> Survey<'a> {
                 continue;
             }
             session.progress.stage(probe.label, done + 1, stages);
-            holder = match holder {
-                None if probe.held => {
-                    session.hold(&Task::new(&holder::ROLE, device), &mut Results::default())?
-                }
-                holder => holder.filter(|_| probe.held),
-            };
+            if !probe.held {
+                holder = None;
+            } else if holder.is_none() {
+                holder =
+                    session.hold(&Task::new(&holder::ROLE, device), &mut Results::default())?;
+            }
             session.load.begin_stage();
             let more = (probe.measure)(&cx)?;
             // Without a CPU to spare, a probe's own processes would compete with each other.
@@ -254,7 +255,8 @@ impl<'a> Survey<'a> {
         let libcuda = libcuda.as_deref();
         let library = assemble::library(libcuda, cuda.cuda_version, cuda_error, missing);
         let mut report = assemble::report(&self.machine, &self.nvml, &gpu, &cuda, Some(library));
-        (report.profile, report.measurements) = (Some(profile), series);
+        report.profile = Some(profile);
+        report.measurements = series;
         report.conditions.cpu_wait_percent = load.cpu_wait_percent;
         report.conditions.cpu_load_percent = load.cpu_load_percent;
         if !started {
@@ -353,10 +355,10 @@ pub(crate) fn matching(nvml: &NvmlFacts, cuda: &DeviceFacts, ordinal: u32) -> Nv
         .iter()
         .find(|gpu| cuda.uuid.is_some() && gpu.uuid == cuda.uuid);
     let alike = cuda.uuid.is_none() && gpus.iter().all(|gpu| gpu.name == gpus[0].name);
-    let by_position = || {
-        gpus.get(ordinal as usize)
-            .or(gpus.first())
-            .filter(|_| alike || gpus.len() == 1)
+    let by_position = if alike || gpus.len() == 1 {
+        gpus.get(ordinal as usize).or(gpus.first())
+    } else {
+        None
     };
-    by_uuid.or_else(by_position).cloned().unwrap_or_default()
+    by_uuid.or(by_position).cloned().unwrap_or_default()
 }

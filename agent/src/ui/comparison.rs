@@ -62,16 +62,18 @@ pub(crate) fn render(a: &Report, b: &Report, comparison: &Comparison) -> String 
         );
     }
     // Where CUDA does not start, every series is missing for that one reason.
-    let unpaired = match comparison.a_is_broken || comparison.b_is_broken {
-        true => &[][..],
-        false => &comparison.unpaired,
+    let unpaired = if comparison.a_is_broken || comparison.b_is_broken {
+        &[][..]
+    } else {
+        &comparison.unpaired
     };
     if !unpaired.is_empty() {
         let _ = writeln!(out, "\n{}", style("Not compared").bold());
     }
     for alike in unpaired.chunk_by(|one, next| (one.a, one.b) == (next.a, next.b)) {
         let labels = Vec::from_iter(alike.iter().map(|one| one.label.as_str()));
-        let (labels, first) = (text::some_of(&labels, 3), &alike[0]);
+        let labels = text::some_of(&labels, 3);
+        let first = &alike[0];
         out += &paragraph(&format!("{labels}: {} in A, {} in B", first.a, first.b), 2);
     }
     format!(

@@ -59,9 +59,10 @@ fn ranking(rows: &[Row]) -> String {
             Some(slow) if row.verdict == Verdict::Slower => format!("slower: {}", slow.label),
             _ => row.verdict.label().to_owned(),
         };
-        let verdict = match row.outlier {
-            true => style(verdict).red().bold(),
-            false => style(verdict).dim(),
+        let verdict = if row.outlier {
+            style(verdict).red().bold()
+        } else {
+            style(verdict).dim()
         };
         let none = || "-".to_owned();
         out += &line([

@@ -63,8 +63,9 @@ fn or_empty(value: Option<impl Display>) -> String {
 
 /// With an apostrophe before what a spreadsheet would run as a formula.
 fn as_text(cell: &str) -> String {
-    match cell.trim_start().starts_with(FORMULA_STARTS) {
-        true => format!("'{cell}"),
-        false => cell.to_owned(),
+    if cell.trim_start().starts_with(FORMULA_STARTS) {
+        format!("'{cell}")
+    } else {
+        cell.to_owned()
     }
 }

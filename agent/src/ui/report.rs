@@ -156,6 +156,9 @@ fn is_part_of_lu(series: &Measurement) -> bool {
 }
 
 fn parts_of_lu(report: &Report, lu: &Measurement) -> String {
+    if lu.metric != catalogue::LU.id {
+        return String::new();
+    }
     let part = |metric| {
         report
             .series(metric)
@@ -163,7 +166,7 @@ fn parts_of_lu(report: &Report, lu: &Measurement) -> String {
             .median()
     };
     let parts = part(&catalogue::LU_PIVOT_SEARCH).zip(part(&catalogue::LU_PIVOT_COPY));
-    match parts.filter(|_| lu.metric == catalogue::LU.id) {
+    match parts {
         Some((search, copy)) => {
             let line = format!("    pivot search {search}, pivot download {copy}");
             format!("{}\n", style(line).dim())

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use crate::compare::fleet::{self, Fleet};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use firstcall_report::text;
 use serde::Serialize;
 
@@ -45,19 +45,21 @@ pub(super) fn run(args: &Compare) -> Result<ExitCode> {
         fleet.sentence += &format!(" Left out {count}.");
     }
     if args.json {
-        let (fleet, skipped) = (&fleet, skipped.as_slice());
+        let fleet = &fleet;
+        let skipped = skipped.as_slice();
         ui::print_json(&serde_json::to_vec(&Output { fleet, skipped })?)?;
     } else if args.csv {
         ui::print(&ui::fleet_csv::render(&fleet)?)?;
     } else {
         ui::print(&ui::fleet::render(&fleet))?;
     }
-    match fleet.rows().any(|row| row.outlier) {
-        true => Ok(ExitCode::from(CHECK_FAILED)),
-        // A health check must not pass because nothing could be checked.
-        false if !fleet.is_conclusive() => {
-            bail!("no node could be judged. `firstcall compare A B` compares two reports")
-        }
-        false => Ok(ExitCode::SUCCESS),
+    if fleet.rows().any(|row| row.outlier) {
+        return Ok(ExitCode::from(CHECK_FAILED));
     }
+    // A health check must not pass because nothing could be checked.
+    ensure!(
+        fleet.is_conclusive(),
+        "no node could be judged. `firstcall compare A B` compares two reports"
+    );
+    Ok(ExitCode::SUCCESS)
 }

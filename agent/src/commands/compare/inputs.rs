@@ -33,11 +33,13 @@ impl Skipped {
 }
 
 pub(super) fn find(paths: &[PathBuf]) -> Result<(Vec<Input>, Vec<Skipped>)> {
-    let (mut files, mut skipped) = (Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut skipped = Vec::new();
     for path in paths {
-        match path.is_dir() {
-            true => walk(path, &mut files, &mut skipped)?,
-            false => files.push(path.clone()),
+        if path.is_dir() {
+            walk(path, &mut files, &mut skipped)?
+        } else {
+            files.push(path.clone())
         }
     }
     files.sort_unstable();

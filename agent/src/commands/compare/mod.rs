@@ -31,28 +31,37 @@ pub(super) fn run(args: &Compare) -> Result<ExitCode> {
 }
 
 fn pair(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
-    let (a, b) = (files::read_report(a)?, files::read_report(b)?);
+    let a = files::read_report(a)?;
+    let b = files::read_report(b)?;
     match (&a.report().run, &b.report().run) {
         (Some(a), Some(b)) => return waits(a, b, json),
         (None, None) => {}
         _ => bail!("only one of the reports is from `explain`, so they have nothing in common"),
     }
     let comparison = compare::reports(a.report(), b.report());
-    match json {
-        true => ui::print_json(&serde_json::to_vec(&comparison)?)?,
-        false => ui::print(&ui::comparison::render(a.report(), b.report(), &comparison))?,
+    if json {
+        ui::print_json(&serde_json::to_vec(&comparison)?)?
+    } else {
+        ui::print(&ui::comparison::render(a.report(), b.report(), &comparison))?
+    }
+    if comparison
+        .rows
+        .iter()
+        .any(|row| row.verdict == Conclusion::Slower)
+    {
+        return Ok(ExitCode::from(CHECK_FAILED));
     }
     // A job that guards against regressions must not pass because nothing could be judged.
-    let failed = comparison.b_is_broken || !comparison.broke.is_empty() || !comparison.both_count();
-    match &comparison.rows {
-        rows if rows.iter().any(|row| row.verdict == Conclusion::Slower) => {
-            Ok(ExitCode::from(CHECK_FAILED))
+    if comparison.b_is_broken || !comparison.broke.is_empty() || !comparison.both_count() {
+        if json {
+            bail!(comparison.sentence());
         }
-        _ if failed && json => bail!(comparison.sentence()),
-        _ if failed => Ok(ExitCode::FAILURE),
-        rows if rows.is_empty() => bail!("the reports have no measurement in common"),
-        _ => Ok(ExitCode::SUCCESS),
+        return Ok(ExitCode::FAILURE);
     }
+    if comparison.rows.is_empty() {
+        bail!("the reports have no measurement in common");
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn waits(a: &Run, b: &Run, json: bool) -> Result<ExitCode> {
@@ -62,13 +71,16 @@ fn waits(a: &Run, b: &Run, json: bool) -> Result<ExitCode> {
         bail!("the waits cannot be compared: A is the wait {a_end}, and B the wait {b_end}");
     }
     let difference = WaitComparison::between(&a.wait, &b.wait);
-    match json {
-        true => ui::print_json(&serde_json::to_vec(&difference)?)?,
-        false => ui::print(&ui::account::difference(&difference))?,
+    if json {
+        ui::print_json(&serde_json::to_vec(&difference)?)?
+    } else {
+        ui::print(&ui::account::difference(&difference))?
     }
-    match difference.slower {
-        true => Ok(ExitCode::from(CHECK_FAILED)),
-        false if b.failed() => bail!("B's command failed"),
-        false => Ok(ExitCode::SUCCESS),
+    if difference.slower {
+        return Ok(ExitCode::from(CHECK_FAILED));
     }
+    if b.failed() {
+        bail!("B's command failed");
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -34,7 +34,8 @@ enum Content {
 pub(super) fn of(inputs: &[Input]) -> Rack {
     let contents = read_all(inputs);
     let now = Timestamp::try_from(SystemTime::now()).unwrap_or_default();
-    let (mut endings, mut newest) = (BTreeSet::from([Some("json".to_owned())]), None);
+    let mut endings = BTreeSet::from([Some("json".to_owned())]);
+    let mut newest = None;
     for (input, content) in inputs.iter().zip(&contents) {
         if let Content::Report(_, time, _) = content {
             endings.insert(ending(&input.file));
@@ -44,7 +45,8 @@ pub(super) fn of(inputs: &[Input]) -> Rack {
             }
         }
     }
-    let (mut nodes, mut skipped) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut skipped = Vec::new();
     let mut seen = BTreeMap::<String, &Input>::new();
     for (input, content) in inputs.iter().zip(contents) {
         let without_report = |reason: &str| Node::without_report(input.name.clone(), reason);

@@ -11,7 +11,8 @@ pub(super) fn failures(nodes: &[&Node]) -> (Vec<Vec<String>>, Vec<String>) {
     let tried = index(&mut attempts.clone().map(|(metric, _)| *metric).enumerate());
     let successes = attempts.filter(|(_, failure)| failure.is_none());
     let worked = index(&mut successes.map(|(metric, _)| *metric).enumerate());
-    let (mut each, mut common) = (Vec::new(), Vec::new());
+    let mut each = Vec::new();
+    let mut common = Vec::new();
     for node in nodes {
         let mut own = Vec::from_iter(node.start_failure.clone());
         let attempts = node.attempts.iter();

@@ -45,7 +45,8 @@ pub(super) struct Series {
 impl Node {
     /// `name` is the label that the results give the node. No report holds one.
     pub fn new(name: String, report: &Report) -> Self {
-        let (gpu, on_bus) = (report.gpu.as_ref(), report.system.pci_gpus.as_ref());
+        let gpu = report.gpu.as_ref();
+        let on_bus = report.system.pci_gpus.as_ref();
         let device_id = match gpu {
             Some(gpu) => gpu.pci_device_id.clone(),
             None => on_bus.and_then(|gpus| Some(gpus.first()?.device_id.clone())),
@@ -97,7 +98,8 @@ impl Node {
 
 impl Series {
     fn of(series: &Measurement) -> Option<Self> {
-        let (metric, median) = (series.known_metric()?, series.median()?);
+        let metric = series.known_metric()?;
+        let median = series.median()?;
         Some(Self {
             metric,
             label: series.label(),
@@ -124,9 +126,10 @@ fn attempt(report: &Report, metric: &'static Metric) -> Option<(&'static str, Op
         let worked = report.series(metric).any(|s| !s.samples_ns.is_empty());
         return worked.then_some((metric.name, None));
     };
-    let outcome = match failed.outcome.is_failure() {
-        true => failed.outcome.label(),
-        false => "failed in one attempt",
+    let outcome = if failed.outcome.is_failure() {
+        failed.outcome.label()
+    } else {
+        "failed in one attempt"
     };
     let place = failed.failure.as_ref().map(describe::failure);
     let own_step = format!("\"{}\"", metric.name);

@@ -163,7 +163,8 @@ impl Baseline {
         let mut centre = *levels.get(levels.len().div_ceil(4).max(2) - 1)?;
         let drifts = peers.iter().map(|series| series.drift);
         let drift = drifts.fold(LEAST_SPREAD, f64::max);
-        let (mut seen, mut count) = (drift, 0);
+        let mut seen = drift;
+        let mut count = 0;
         for _ in 0..ROUNDS {
             let below = |bound: f64| levels.partition_point(|level| *level < bound);
             let reach = KEPT_DEVIATIONS * seen.max(assumed_spread);
@@ -196,7 +197,8 @@ impl Timing {
         };
         let distance = series.level() - baseline.centre;
         let noise = limit * (baseline.variance + series.variance).sqrt();
-        let (ratio, typical_ns) = (distance.exp(), baseline.time());
+        let ratio = distance.exp();
+        let typical_ns = baseline.time();
         let loss = series.median.as_f64() - typical_ns.as_f64();
         let is_repeated = matches!(series.metric.section, Section::Latency | Section::Bandwidth);
         let matters = is_repeated || loss >= SMALLEST_STEP_LOSS.as_f64();

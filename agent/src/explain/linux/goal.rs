@@ -82,7 +82,11 @@ impl<'a> Watch<'a> {
                 let (open, relays) = mpsc::channel();
                 let start = |ours: BorrowedFd| -> io::Result<OwnedFd> {
                     let (reader, writer) = terminal_like(ours).or_else(|_| pipe())?;
-                    let to = ours.try_clone_to_owned().ok().filter(|_| !quiet);
+                    let to = if quiet {
+                        None
+                    } else {
+                        ours.try_clone_to_owned().ok()
+                    };
                     let pattern = pattern.clone();
                     let progress = Arc::clone(&progress);
                     let open = open.clone();
@@ -190,7 +194,8 @@ fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
 
 /// Copies a stream to its end. An unfinished line can match, because a prompt has no newline.
 fn relay(mut from: File, mut to: Option<File>, pattern: &Regex, progress: &Progress) {
-    let (mut buffer, mut pending) = ([0; 8192], Vec::new());
+    let mut buffer = [0; 8192];
+    let mut pending = Vec::new();
     let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
     let matches = |line: &[u8]| {
         !line.is_empty()

@@ -157,16 +157,20 @@ impl Launcher {
     ) -> Result<Outcome> {
         let mut interruption = None;
         loop {
-            let (ended, time) = (reap(child)?, now());
+            let ended = reap(child)?;
+            let time = now();
             // A command may print its line and exit before we look.
-            let reached = watch.filter(|_| interruption.is_none()).and_then(|watch| {
+            let mut reached = None;
+            if let Some(watch) = watch
+                && interruption.is_none()
+            {
                 let at = if ended.is_some() {
                     watch.drain()
                 } else {
                     watch.reached()
                 };
-                Some((at?, watch.until()))
-            });
+                reached = at.map(|at| (at, watch.until()));
+            }
             let is_late = interruption.is_none() && deadline.is_some_and(|end| time > end);
             let (ending, end, until) = match (reached, ended) {
                 (Some((at, until)), _) => (Ending::Stopped, at, until),
@@ -209,14 +213,13 @@ fn read_trace(
     let read = log.as_ref().map_err(String::clone)?.read();
     let (records, dropped) = read.map_err(|error| format!("its log is lost: {error}"))?;
     let trace = decode::trace(&records, dropped, start, cut_off);
-    match (
-        records.is_empty(),
-        trace.processes.is_empty() && trace.untraceable.is_some(),
-    ) {
-        (true, _) => Err(NEVER_LOADED.to_owned()),
-        (_, true) => Err(CANNOT_WRAP.to_owned()),
-        _ => Ok(trace),
+    if records.is_empty() {
+        return Err(NEVER_LOADED.to_owned());
     }
+    if trace.processes.is_empty() && trace.untraceable.is_some() {
+        return Err(CANNOT_WRAP.to_owned());
+    }
+    Ok(trace)
 }
 
 /// What tracing may have done to the run, in sentences.
@@ -224,16 +227,17 @@ pub(super) fn notes(run: &Run) -> Vec<String> {
     if run.trace.is_err() {
         return Vec::new();
     }
-    let glibc = old_glibc().map(|version| match must_bind_now() {
-        true => format!(
+    let glibc = old_glibc().map(|version| if must_bind_now() {
+format!(
             "Tracing under glibc {version} on Arm needs {BIND_NOW}=1, which was set. With it, a library \
              that names an undefined symbol fails to load."
-        ),
-        false => format!(
+        )
+} else {
+format!(
             "While a program is traced, glibc {version} slows its calls between libraries, so the \
              time outside CUDA may be overstated."
-        ),
-    });
+        )
+});
     glibc.into_iter().collect()
 }
 

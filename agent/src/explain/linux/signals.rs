@@ -69,7 +69,8 @@ impl Signals {
 
     /// Gives the command the signal state that we were given, and ends it if we are killed.
     pub(super) fn restore_in(&self, command: &mut Command) {
-        let (earlier_mask, child_was_ignored) = (self.earlier_mask, self.child_was_ignored);
+        let earlier_mask = self.earlier_mask;
+        let child_was_ignored = self.child_was_ignored;
         let restore = move || {
             ignore(SIGCHLD, child_was_ignored);
             ignore(SIGPIPE, PIPE_WAS_IGNORED.load(Relaxed));

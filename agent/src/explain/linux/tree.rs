@@ -46,7 +46,8 @@ impl ProcessTree {
     /// Asks the command's processes to stop, and kills those that do not. Each is asked once its
     /// parent has gone, so a launcher can stop its workers in its own way.
     pub(super) fn stop(&self) {
-        let (start, mut asked) = (Instant::now(), self.unrelated.clone());
+        let start = Instant::now();
+        let mut asked = self.unrelated.clone();
         while start.elapsed() < GRACE {
             let mut left = children();
             left.retain(|child| !self.unrelated.contains(child));

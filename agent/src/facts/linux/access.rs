@@ -28,9 +28,10 @@ pub(super) fn describe(root: &RootFs, jetson: bool) -> Access {
     let limits = root.read("proc/self/limits").unwrap_or_default();
     Access {
         root: Some(rustix::process::geteuid().is_root() && std::env::var_os("SUDO_USER").is_none()),
-        device_files: Some(match jetson {
-            true => state_of(&root.0.join("dev/nvmap")),
-            false => device_files(root),
+        device_files: Some(if jetson {
+            state_of(&root.0.join("dev/nvmap"))
+        } else {
+            device_files(root)
         }),
         device_selection: None,
         batch_job: Some(

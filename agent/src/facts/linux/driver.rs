@@ -57,7 +57,11 @@ pub(super) fn pci_gpus(root: &RootFs, may_wake: bool) -> Option<Vec<PciGpu>> {
                 .ok()
                 .map(|()| vendor)
         };
-        let vendor = may_wake.then(|| with_timeout(vendor)).flatten().flatten();
+        let vendor = if may_wake {
+            with_timeout(vendor).flatten()
+        } else {
+            None
+        };
         PciGpu {
             responds: vendor.map(|vendor| vendor != [0xff; 2]),
             ..pci_gpu(&device)
@@ -99,9 +103,10 @@ pub(super) fn gpu_state(root: &RootFs) -> Option<GpuState> {
             .collect()
     };
     let initialised: Vec<bool> = with_timeout::<Option<_>>(read_all)??;
-    match initialised.iter().max()? {
-        true => Some(GpuState::Ready),
-        false => Some(GpuState::Uninitialised),
+    if *initialised.iter().max()? {
+        Some(GpuState::Ready)
+    } else {
+        Some(GpuState::Uninitialised)
     }
 }
 

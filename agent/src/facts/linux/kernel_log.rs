@@ -45,7 +45,8 @@ pub(super) fn read(root: &RootFs) -> Option<KernelLog> {
     let mut options = std::fs::File::options();
     options.read(true).custom_flags(libc::O_NONBLOCK);
     let mut file = options.open(root.0.join("dev/kmsg")).ok()?;
-    let (mut bytes, mut record) = (Vec::new(), [0; RECORD_BYTES]);
+    let mut bytes = Vec::new();
+    let mut record = [0; RECORD_BYTES];
     while bytes.len() < MOST_BYTES {
         match file.read(&mut record) {
             Ok(length @ 1..) => bytes.extend(&record[..length]),

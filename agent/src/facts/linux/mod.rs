@@ -51,7 +51,8 @@ fn read(file: &Path) -> Option<String> {
 
 pub(super) fn gather() -> Machine {
     let root = RootFs::live();
-    let (host, monitors) = (host::describe(&root), processes::monitors(&root));
+    let host = host::describe(&root);
+    let monitors = processes::monitors(&root);
     let system = System {
         kernel_log: kernel_log::read(&root),
         monitor_count: Some(monitors.len() as u32),
@@ -86,7 +87,8 @@ pub(super) fn gather() -> Machine {
 }
 
 pub(super) fn gather_after_failure(machine: &mut Machine) {
-    let (root, earlier) = (RootFs::live(), &machine.system);
+    let root = RootFs::live();
+    let earlier = &machine.system;
     // The attempt may have loaded the module, or made the device files.
     let mut system = System {
         gpu_state: earlier.gpu_state,
@@ -102,9 +104,12 @@ pub(super) fn gather_after_failure(machine: &mut Machine) {
         && !(in_container && (modules.is_empty() || parse::has_module(&modules, "nvidia")));
     if stopped && machine.host.wsl.is_none() {
         let (files, blacklist_file) = module_files::describe(&root);
-        (system.module_files, machine.blacklist_file) = (Some(files), blacklist_file);
+        system.module_files = Some(files);
+        machine.blacklist_file = blacklist_file;
     }
-    system.fabric_manager = processes::fabric_manager(&root).filter(|_| !in_container);
+    if !in_container {
+        system.fabric_manager = processes::fabric_manager(&root);
+    }
     machine.system = system;
 }
 

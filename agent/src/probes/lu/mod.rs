@@ -58,7 +58,8 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
     };
     let mut results = Results::skipped_if(Outcome::Unsupported, Some(NONE_FOUND.into()));
     for library in cx.libraries.cublas_for(cx.cuda).take(MOST_LIBRARIES) {
-        let (cublas, sizes) = (library.file.clone(), sizes.to_vec());
+        let cublas = library.file.clone();
+        let sizes = sizes.to_vec();
         results = Results::default();
         cx.session.run(
             &cx.task(&ROLE).args(Args {

@@ -42,7 +42,8 @@ impl Problem {
         cuda.upload(self.buffer, &self.original)?;
         cuda.synchronize()?;
         let mut swaps = Vec::with_capacity(self.n);
-        let (mut searches, mut copies) = (Nanos(0), Nanos(0));
+        let mut searches = Nanos(0);
+        let mut copies = Nanos(0);
         let ((), total) = timed(|| {
             for k in 0..self.n - 1 {
                 let (row, search) = timed(|| blas.pivot_row(a, k))?;
@@ -78,7 +79,8 @@ fn residual(original: &[f64], factors: &[f64], swaps: &[usize]) -> f64 {
             .zip(column)
             .for_each(|(sum, value)| *sum += value * scale);
     };
-    let (mut ax, mut ux) = (vec![0.0; n], vec![0.0; n]);
+    let mut ax = vec![0.0; n];
+    let mut ux = vec![0.0; n];
     for (j, (a, lu)) in original.chunks(n).zip(factors.chunks(n)).enumerate() {
         add(&mut ax, a, x[j]);
         add(&mut ux[..=j], lu, x[j]);

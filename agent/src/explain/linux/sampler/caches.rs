@@ -76,8 +76,11 @@ fn is_newer(path: &Path, than: SystemTime) -> bool {
 
 /// Whether files of some size were written below `folder` since `began`.
 fn has_grown(folder: &Path, began: SystemTime) -> bool {
-    let (mut pending, mut bytes) = (vec![(folder.to_owned(), 0)], 0);
-    while let Some((folder, depth)) = pending.pop().filter(|_| bytes < GROWTH_BYTES) {
+    let mut pending = vec![(folder.to_owned(), 0)];
+    let mut bytes = 0;
+    while bytes < GROWTH_BYTES
+        && let Some((folder, depth)) = pending.pop()
+    {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let Ok(file) = entry.metadata() else { continue };
             let is_new = file.modified().is_ok_and(|time| time >= began);

@@ -12,10 +12,12 @@ pub(super) fn call_of(table: &[ThreadCalls], thread: Thread) -> Option<Activity>
     let calls = all.find(|calls| (calls.pid, calls.id) == (thread.pid as u32, thread.id as u32))?;
     let function = calls.call.or(calls.library)?;
     let planning = calls.library.is_some_and(|outer| outer.role == Role::Plan);
-    Some(match (calls.benchmarking, planning) {
-        (true, _) => Activity::new(Kind::Compile, CUDNN_BENCHMARKS),
-        (_, true) => Activity::new(Kind::Compile, CUDNN_PLANS),
-        _ => activity_in(function, calls.first, calls.small),
+    Some(if calls.benchmarking {
+        Activity::new(Kind::Compile, CUDNN_BENCHMARKS)
+    } else if planning {
+        Activity::new(Kind::Compile, CUDNN_PLANS)
+    } else {
+        activity_in(function, calls.first, calls.small)
     })
 }
 

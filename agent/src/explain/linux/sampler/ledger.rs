@@ -109,9 +109,13 @@ impl Ledger {
 
     /// Forgets up to `ns` of the newest time.
     fn take_back(&mut self, mut ns: u64) {
-        while let Some(last) = self.open.back_mut().filter(|_| ns > 0) {
+        while ns > 0
+            && let Some(last) = self.open.back_mut()
+        {
             let taken = ns.min(last.ns);
-            (last.ns, ns, self.until) = (last.ns - taken, ns - taken, self.until - taken);
+            last.ns -= taken;
+            ns -= taken;
+            self.until -= taken;
             last.cpu_wait = last.cpu_wait.min(last.ns);
             if last.ns == 0 {
                 self.open.pop_back();
@@ -146,14 +150,13 @@ impl Ledger {
             self.widen();
         }
         while ns > 0 {
-            let (place, part) = (
-                self.closed / self.width,
-                self.width - self.closed % self.width,
-            );
+            let place = self.closed / self.width;
+            let part = self.width - self.closed % self.width;
             let part = part.min(ns);
             self.buckets.resize_with(place as usize + 1, BTreeMap::new);
             *self.buckets[place as usize].entry(kind).or_default() += part;
-            (self.closed, ns) = (self.closed + part, ns - part);
+            self.closed += part;
+            ns -= part;
         }
     }
 
@@ -165,7 +168,8 @@ impl Ledger {
             }
             both
         });
-        (self.buckets, self.width) = (pairs.collect(), self.width * 2);
+        self.buckets = pairs.collect();
+        self.width *= 2;
     }
 }
 

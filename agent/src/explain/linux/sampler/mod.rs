@@ -61,8 +61,10 @@ pub(super) fn sample(
     end: &Receiver<End>,
 ) -> Option<(Wait, Vec<String>)> {
     let began = SystemTime::now() - Duration::from_nanos(now().saturating_sub(start).0);
-    let (mut follower, mut ledger) = (Follower::new(pid), Ledger::default());
-    let (mut stalls, mut recompiles) = (Stalls::default(), Recompiles::default());
+    let mut follower = Follower::new(pid);
+    let mut ledger = Ledger::default();
+    let mut stalls = Stalls::default();
+    let mut recompiles = Recompiles::default();
     let mut interval = SHORTEST_INTERVAL;
     let (end, until) = loop {
         match end.recv_timeout(interval) {
@@ -82,9 +84,10 @@ pub(super) fn sample(
         ledger.record(time, sample, launched);
 
         let cost = Duration::from_nanos(now().saturating_sub(start).saturating_sub(time).0);
-        let usual = match time > LATE {
-            true => LATE_INTERVAL,
-            false => Duration::from_nanos(time.0 / 100).clamp(SHORTEST_INTERVAL, USUAL_INTERVAL),
+        let usual = if time > LATE {
+            LATE_INTERVAL
+        } else {
+            Duration::from_nanos(time.0 / 100).clamp(SHORTEST_INTERVAL, USUAL_INTERVAL)
         };
         interval = usual.max(cost * REST).min(LONGEST_INTERVAL);
     };

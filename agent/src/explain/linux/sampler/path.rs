@@ -136,7 +136,10 @@ impl Follower {
 
     /// Where the wait goes from the last process of `lineage`, which starts at the command.
     fn follow(&mut self, now: Instant, lineage: &[i32]) -> Option<Found> {
-        let pid = *lineage.last().filter(|_| lineage.len() <= DEEPEST)?;
+        if lineage.len() > DEEPEST {
+            return None;
+        }
+        let pid = *lineage.last()?;
         let main = Thread::main_of(pid);
         let stat = main.stat()?;
         match self.processes.get_mut(&pid) {
@@ -362,7 +365,8 @@ fn starts_driver(activity: &Activity) -> bool {
 /// of its helpers. A downloader or a Python function keeps only that of its process's native
 /// threads, since anything else may be the server that it has called.
 fn on_behalf_of(waiter: Found, mut other: Found) -> Found {
-    let (outer, inner) = (&waiter.sample.activity, &other.sample.activity);
+    let outer = &waiter.sample.activity;
+    let inner = &other.sample.activity;
     let is_own_helper = other.native && other.thread.pid == waiter.thread.pid;
     let keeps = match (outer.kind, outer.framework()) {
         (Kind::Import, _) => other.native,

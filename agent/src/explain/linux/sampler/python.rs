@@ -69,12 +69,16 @@ impl Interpreter {
         }
         let running = self.stacks.iter().any(|stack| !stack.frames.is_empty());
         self.has_run |= running;
-        match self.has_run {
-            _ if running => Stacks::Running(&self.stacks),
-            _ if !self.is_interpreter => Stacks::NotPython,
-            _ if time.saturating_sub(self.readable_at) > LONGEST_GAP => Stacks::Unreadable,
-            true => Stacks::Ending,
-            false => Stacks::Starting,
+        if running {
+            Stacks::Running(&self.stacks)
+        } else if !self.is_interpreter {
+            Stacks::NotPython
+        } else if time.saturating_sub(self.readable_at) > LONGEST_GAP {
+            Stacks::Unreadable
+        } else if self.has_run {
+            Stacks::Ending
+        } else {
+            Stacks::Starting
         }
     }
 
@@ -111,13 +115,17 @@ impl Interpreter {
             };
             let agrees = |earlier: &Vec<StackTrace>| have_same_roots(earlier, &stacks);
             if agrees(&self.stacks) || doubted.as_ref().is_some_and(agrees) {
-                (self.stacks, self.failures, self.readable_at) = (stacks, 0, time);
+                self.stacks = stacks;
+                self.failures = 0;
+                self.readable_at = time;
                 break;
             }
             doubted = Some(stacks);
         }
         if self.failures >= MOST_FAILURES {
-            (self.spy, self.stacks, self.failures) = (None, Vec::new(), 0);
+            self.spy = None;
+            self.stacks = Vec::new();
+            self.failures = 0;
         }
     }
 }
@@ -143,8 +151,8 @@ pub(super) fn frames_of(stacks: &[StackTrace], pid: i32, id: i32) -> &[Frame] {
         .iter()
         .find(|stack| stack.os_thread_id == Some(id as u64));
     // Python knows its threads' ids from 3.11, and a fork's may be stale. The oldest comes last.
-    let main = || stacks.last().filter(|_| id == pid);
-    own.or_else(main).map_or(&[], |stack| &stack.frames)
+    let main = if id == pid { stacks.last() } else { None };
+    own.or(main).map_or(&[], |stack| &stack.frames)
 }
 
 fn is_interpreter(pid: i32) -> bool {

@@ -91,7 +91,10 @@ fn largest_open_file(pid: i32) -> Option<String> {
         let link = format!("/proc/{pid}/fd/{descriptor}");
         // The link's own permissions are the descriptor's.
         let read_only = fs::symlink_metadata(&link).ok()?.permissions().readonly();
-        Some((read_only.then(|| size_if_large(&link))??, link))
+        if !read_only {
+            return None;
+        }
+        Some((size_if_large(&link)?, link))
     });
     name_of(&files.max()?.1)
 }
@@ -120,7 +123,8 @@ mod tests {
             fs::File::create(&path).unwrap().set_len(bytes).unwrap();
             fs::File::open(path).unwrap()
         };
-        let (small, read) = (open("small", 100), open("read", LARGE_BYTES));
+        let small = open("small", 100);
+        let read = open("read", LARGE_BYTES);
         let _largest = open("largest", 8 * LARGE_BYTES);
         let named = |number, file: &fs::File| {
             let arguments = [file.as_raw_fd() as u64, 0];

@@ -38,16 +38,25 @@ impl Recompiles {
         if is_outside && !was_outside && self.current.is_some() {
             return false;
         }
-        let site = activity.subject.clone().zip(sample.site);
-        let site = site.filter(|_| activity.kind == Kind::Compile);
-        let compiling = site.as_ref().filter(|_| !sample.outside_back_end);
+        let site = if activity.kind == Kind::Compile {
+            activity.subject.clone().zip(sample.site)
+        } else {
+            None
+        };
+        let compiling = if sample.outside_back_end {
+            None
+        } else {
+            site.as_ref()
+        };
         if let Some((ended, since)) = self.current.take_if(|(site, _)| Some(&*site) != compiling)
             && time.saturating_sub(since) >= SHORTEST
             && self.sites.len() < MOST_SITES
         {
             self.sites.entry(ended).or_default();
         }
-        if let Some(site) = compiling.filter(|_| self.current.is_none()) {
+        if let Some(site) = compiling
+            && self.current.is_none()
+        {
             self.sites
                 .entry(site.clone())
                 .and_modify(|again| *again = true);

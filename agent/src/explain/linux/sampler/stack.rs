@@ -70,10 +70,13 @@ fn function(frame: &Frame) -> &str {
 /// `frames` has the innermost first, and is not empty.
 pub(super) fn read(frames: &[Frame]) -> Reading<'_> {
     // The program's innermost frame so far, and the frames inside it.
-    let (mut own, mut inside) = (None, frames);
-    let (mut importing, mut framework) = (false, None);
+    let mut own = None;
+    let mut inside = frames;
+    let mut importing = false;
+    let mut framework = None;
     // The frames outside the framework's outermost, and the package that it is in.
-    let (mut callers, mut home) = (frames, None);
+    let mut callers = frames;
+    let mut home = None;
     for (depth, frame) in frames.iter().enumerate().rev() {
         let is_script =
             depth + 1 == frames.len() && ["<string>", "<stdin>"].contains(&&*frame.filename);
@@ -84,12 +87,15 @@ pub(super) fn read(frames: &[Frame]) -> Reading<'_> {
             framework = Framework::of_frame(&frame.filename, function(frame));
         }
         if framework.is_some() {
-            (callers, home) = (&frames[depth + 1..], package(frame));
+            callers = &frames[depth + 1..];
+            home = package(frame);
             break;
         }
         if is_own {
             // A module of the program's own may do all its work while it is imported.
-            (own, inside, importing) = (Some(frame), &frames[..depth], false);
+            own = Some(frame);
+            inside = &frames[..depth];
+            importing = false;
         }
         importing |= from == Origin::ImportSystem;
     }
@@ -112,9 +118,13 @@ pub(super) fn read(frames: &[Frame]) -> Reading<'_> {
         (None, None) => Activity::new(Kind::Program, running_function(own, inside)),
     };
     let back_end = framework.map_or(&[][..], |framework| framework.back_end);
-    let importer = frames
-        .iter()
-        .find(|frame| matches!(origin(frame), Origin::Package(_) | Origin::Own));
+    let mut source_folder = None;
+    if compiles_bytecode {
+        let importer = frames
+            .iter()
+            .find(|frame| matches!(origin(frame), Origin::Package(_) | Origin::Own));
+        source_folder = importer.and_then(|frame| Path::new(&frame.filename).parent());
+    }
     Reading {
         sample: Sample {
             site: Some(site(callers, home)),
@@ -125,9 +135,7 @@ pub(super) fn read(frames: &[Frame]) -> Reading<'_> {
             ..activity.into()
         },
         package,
-        source_folder: importer
-            .filter(|_| compiles_bytecode)
-            .and_then(|frame| Path::new(&frame.filename).parent()),
+        source_folder,
     }
 }
 
@@ -237,7 +245,8 @@ mod tests {
     #[test]
     fn the_outermost_import_or_compiler_gets_the_time() {
         let dynamo = "@torch/_dynamo/convert_frame.py CatchErrorsWrapper.__call__";
-        let (main, sympy) = ("a.py <module>", "@sympy/__init__.py <module>");
+        let main = "a.py <module>";
+        let sympy = "@sympy/__init__.py <module>";
         let bytecode = "<frozen importlib._bootstrap_external> SourceLoader.source_to_code";
         let cases: [(&[&str], Kind, &str); 11] = [
             (

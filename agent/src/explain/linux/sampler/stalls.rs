@@ -68,7 +68,8 @@ impl Stalls {
         is_alive: impl Fn(u32, u32) -> bool,
     ) {
         // A call began or ended somewhere between two samples, so the middle is the best guess.
-        let (elapsed, between) = (time.0 - self.previous, self.previous.midpoint(time.0));
+        let elapsed = time.0 - self.previous;
+        let between = self.previous.midpoint(time.0);
         let in_calls = threads
             .iter()
             .filter(|t| t.call.is_some() && is_alive(t.pid, t.id));
@@ -88,9 +89,8 @@ impl Stalls {
                 checkpoints: [first; 2],
                 pending: None,
             });
-            let call = thread
-                .call
-                .filter(|_| waiting.iter().any(|other| other.id == thread.id));
+            let is_waiting = waiting.iter().any(|other| other.id == thread.id);
+            let call = if is_waiting { thread.call } else { None };
             if history.calls != thread.calls || call.is_none() {
                 ended.extend(history.end(between));
             }
@@ -145,9 +145,10 @@ impl Stalls {
                 .values_mut()
                 .flat_map(|other| &mut other.pending);
             for other in going_on.chain(&mut ended) {
-                other.counted = match other.start < pending.start {
-                    true => other.counted + uncounted,
-                    false => end - other.start,
+                other.counted = if other.start < pending.start {
+                    other.counted + uncounted
+                } else {
+                    end - other.start
                 };
             }
             self.record(&pending, obstacle, end, uncounted);
@@ -155,7 +156,9 @@ impl Stalls {
     }
 
     fn record(&mut self, pending: &Pending, obstacle: Obstacle, end: u64, uncounted: u64) {
-        let (function, start, ns) = (pending.function, pending.start, end - pending.start);
+        let function = pending.function;
+        let start = pending.start;
+        let ns = end - pending.start;
         let stall = self
             .found
             .entry((function.name, obstacle))
@@ -169,7 +172,8 @@ impl Stalls {
                 total_ns: Nanos(0),
             });
         if ns > stall.ns.0 {
-            (stall.start_ns, stall.ns) = (Nanos(start), Nanos(ns));
+            stall.start_ns = Nanos(start);
+            stall.ns = Nanos(ns);
         }
         stall.count += 1;
         stall.total_ns.0 += uncounted;
@@ -179,9 +183,12 @@ impl Stalls {
 impl Pending {
     /// What overlapped it longest, and for how long, if by `end` it has become a stall.
     fn obstacle(&self, end: u64) -> Option<(Obstacle, u64)> {
-        let (ns, overlapped) = (end - self.start, self.overlaps.values().sum::<u64>());
-        let longest = self.overlaps.iter().max_by_key(|(_, time)| **time);
-        let (obstacle, time) = longest.filter(|_| ns >= self.threshold && overlapped >= ns / 2)?;
+        let ns = end - self.start;
+        let overlapped = self.overlaps.values().sum::<u64>();
+        if ns < self.threshold || overlapped < ns / 2 {
+            return None;
+        }
+        let (obstacle, time) = self.overlaps.iter().max_by_key(|(_, time)| **time)?;
         Some((*obstacle, *time))
     }
 }
@@ -278,7 +285,7 @@ mod tests {
                     id,
                     calls: begun.len() as u32,
                     waits: begun.len() as u32,
-                    call: Function::named(name).filter(|_| inside),
+                    call: if inside { Function::named(name) } else { None },
                     ..ThreadCalls::default()
                 }
             });
@@ -307,7 +314,8 @@ mod tests {
 
     #[test]
     fn one_stall_does_not_hide_the_next() {
-        let (mut waiter, mut other) = (looping(SYNC, 1_000, 20, 1_300), once(FREE, 10_000..11_300));
+        let mut waiter = looping(SYNC, 1_000, 20, 1_300);
+        let mut other = once(FREE, 10_000..11_300);
         waiter.1.push(12_000..12_300);
         other.1.push(12_000..12_300);
         let found = stalls(&[waiter, other], 0);
@@ -337,7 +345,8 @@ mod tests {
 
     #[test]
     fn waiting_for_ones_own_kernels_is_not() {
-        let (quick, during) = (|| looping(SYNC, 2, 1, 300), || 10_000..10_300);
+        let quick = || looping(SYNC, 2, 1, 300);
+        let during = || 10_000..10_300;
         for (waiter, other, killed, why) in [
             (quick(), once("", during()), 0, "nothing overlaps"),
             (quick(), once(SYNC, during()), 0, "the other only waits too"),

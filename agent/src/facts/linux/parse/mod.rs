@@ -113,10 +113,13 @@ pub(super) fn bars_assigned(resources: &str) -> Option<bool> {
 
 /// WSL 1 writes Microsoft with a capital, and WSL 2 without.
 pub(super) fn wsl(kernel: &str) -> Option<u8> {
-    let second = kernel.contains("microsoft") || kernel.contains("WSL2");
-    second
-        .then_some(2)
-        .or(kernel.contains("Microsoft").then_some(1))
+    if kernel.contains("microsoft") || kernel.contains("WSL2") {
+        Some(2)
+    } else if kernel.contains("Microsoft") {
+        Some(1)
+    } else {
+        None
+    }
 }
 
 /// From `/etc/nv_tegra_release`: `# R36 (release), REVISION: 4.3, …` is 36.4.3.
