@@ -10,7 +10,7 @@ use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
-use firstcall::compare::fleet::{self, Node, Verdict};
+use firstcall::compare::fleet::{self, Node, NodeVerdict};
 use firstcall_report::{Report, SecretKey, SignedReport, stats};
 
 fn main() {
@@ -67,7 +67,11 @@ fn simulate() {
                 let mut nodes = Vec::from_iter(order[..size].iter().map(|&at| pool[at].clone()));
                 let healthy = fleet::compare(&nodes);
                 alarms += usize::from(healthy.rows().any(|row| row.outlier));
-                doubts += usize::from(healthy.rows().any(|row| row.verdict == Verdict::Unknown));
+                doubts += usize::from(
+                    healthy
+                        .rows()
+                        .any(|row| row.verdict == NodeVerdict::Unknown),
+                );
                 for (found, factor) in detections.iter_mut().zip([1.5, 2.0]) {
                     let mut slow = reports[order[0]].clone();
                     rack::slow_down(&mut slow, "first_call", factor);

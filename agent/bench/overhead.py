@@ -50,7 +50,7 @@ def run_baseline(program: Path, starts: int, processes: int) -> Medians:
     samples: dict[str, list[int]] = {}
     for count in [0] * starts + [LATENCY_SAMPLES // processes] * processes:
         output = subprocess.check_output(
-            [str(program), HERE / "../src/child/kernel.ptx", str(count)]
+            [str(program), HERE / "../src/measure/child/kernel.ptx", str(count)]
         )
         for metric, nanos in (line.split() for line in output.decode().splitlines()):
             samples.setdefault(metric, []).append(int(nanos))

@@ -1,25 +1,14 @@
 //! The firstcall agent. The binary only calls [`run`]. [`command`] is for generating man pages and
 //! shell completions, and [`compare`] is for tests and benchmarks. None is a stable interface.
 
-mod child;
-mod cli;
 mod client;
 mod commands;
 pub mod compare;
-mod doctor;
-mod environment;
-mod experiment;
-mod explain;
 mod facts;
 mod files;
-mod home;
+mod measure;
 mod os;
-mod output_file;
-mod probes;
-mod protocol;
-mod safety;
-mod session;
-mod survey;
+mod trace;
 mod ui;
 mod usage;
 
@@ -27,7 +16,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use cli::{Cli, Command};
+use commands::{Cli, Command};
+use measure::{child, probes, protocol};
 
 /// The definition of the agent's command line.
 pub fn command() -> clap::Command {

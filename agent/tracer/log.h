@@ -1,5 +1,5 @@
 // The log: a file that every traced process maps. It needs no descriptor and no flush, so it
-// survives forks, closed descriptors and SIGKILL. src/explain/linux/log.rs reads this layout.
+// survives forks, closed descriptors and SIGKILL. src/trace/linux/log.rs reads this layout.
 #pragma once
 
 #include "system.h"

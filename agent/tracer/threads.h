@@ -1,5 +1,5 @@
 // The call that each thread is in. The agent samples this table, so a call that repeats costs a few
-// stores and reads no clock. src/explain/linux/log.rs reads the layout.
+// stores and reads no clock. src/trace/linux/log.rs reads the layout.
 #pragma once
 
 #include "system.h"

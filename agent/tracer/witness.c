@@ -1,4 +1,4 @@
-// The tracer's file is also a program, which src/explain/linux/witness.rs starts and describes.
+// The tracer's file is also a program, which src/trace/linux/witness.rs starts and describes.
 
 #include <signal.h>
 

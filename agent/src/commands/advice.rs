@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::cli::Advice;
 use crate::client::{Client, Server};
-use crate::protocol::NvmlFacts;
-use crate::session::Session;
+use crate::commands::args::AdviceArgs;
+use crate::facts::{self, NvmlFacts};
+use crate::measure::session::Session;
+use crate::measure::{safety, survey};
+use crate::ui;
 use crate::usage::UsageError;
-use crate::{facts, safety, survey, ui};
 
 const NVML_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub(super) fn run(args: &Advice) -> Result<()> {
+pub(super) fn run(args: &AdviceArgs) -> Result<()> {
     let client = Client::new(&Server::chosen(args.server.clone())?)?;
     let machine = facts::gather();
     let mut version = args.version.clone();

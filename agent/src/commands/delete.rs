@@ -1,12 +1,12 @@
 use anyhow::{Context, Result, bail};
 use firstcall_report::{Deletion, describe};
 
-use crate::cli::Delete;
 use crate::client::{Client, Server};
-use crate::home::Home;
+use crate::commands::args::DeleteArgs;
+use crate::files::home::Home;
 use crate::{files, ui};
 
-pub(super) fn run(args: &Delete) -> Result<()> {
+pub(super) fn run(args: &DeleteArgs) -> Result<()> {
     let (home, (id, linked)) = (Home::find(), args.report.clone());
     let noted = || home.uploaded_to(id)?.parse().ok();
     let server = Server::chosen(args.server.clone().or(linked).or_else(noted))?;

@@ -6,16 +6,16 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::cli::{Run, UploadArgs};
 use crate::client::Server;
-use crate::home::Home;
+use crate::commands::args::{RunArgs, UploadArgs};
+use crate::files::home::Home;
 use crate::ui;
 
 /// `args` are the defaults.
-pub(crate) fn run(args: &Run) -> ExitCode {
+pub(crate) fn run(args: &RunArgs) -> ExitCode {
     let saved = || Home::find().saved_reports();
     let before = saved();
-    let status = super::exit_code(super::measure::run(args));
+    let status = super::exit_code(super::run::run(args));
     // A broken CUDA fails the run and still saves a report, which is worth uploading.
     if let Some(file) = saved().iter().find(|file| !before.contains(file)) {
         super::exit_code(offer_upload(args, file).map(|()| status));
@@ -24,7 +24,7 @@ pub(crate) fn run(args: &Run) -> ExitCode {
     status
 }
 
-fn offer_upload(args: &Run, file: &Path) -> Result<()> {
+fn offer_upload(args: &RunArgs, file: &Path) -> Result<()> {
     let configured = Server::named(args.delivery.to.server.clone())?;
     let Some(server) = configured.or_else(download_origin).or_else(ask_for_server) else {
         return Ok(());

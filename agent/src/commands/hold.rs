@@ -2,16 +2,17 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::child::holder;
-use crate::cli::Hold;
-use crate::session::{Interrupted, Results, Session, Task};
-use crate::survey::{Devices, Survey};
-use crate::{facts, safety, ui};
+use crate::commands::args::HoldArgs;
+use crate::measure::child::holder;
+use crate::measure::safety;
+use crate::measure::session::{Interrupted, Results, Session, Task};
+use crate::measure::survey::{Devices, Survey};
+use crate::{facts, ui};
 
 /// The slowest start in public reports is some minutes, and `hold` exists for such machines.
 const START_TIMEOUT: Duration = Duration::from_secs(600);
 
-pub(super) fn run(args: &Hold) -> Result<()> {
+pub(super) fn run(args: &HoldArgs) -> Result<()> {
     match hold(args) {
         // An interrupt is the normal way to end `hold`, so it exits with success for service
         // managers.
@@ -20,7 +21,7 @@ pub(super) fn run(args: &Hold) -> Result<()> {
     }
 }
 
-fn hold(args: &Hold) -> Result<()> {
+fn hold(args: &HoldArgs) -> Result<()> {
     let session = Session::new(START_TIMEOUT)?;
     let mut results = Results::default();
     if args.context {

@@ -1,9 +1,9 @@
 use anyhow::{Context, Result};
 use firstcall_report::SecretKey;
 
-use crate::cli::KeyAction;
-use crate::facts::env_path;
-use crate::home::{self, Home, KEY_VARIABLE};
+use crate::commands::args::KeyAction;
+use crate::files::home::{self, Home, KEY_VARIABLE};
+use crate::os::env_path;
 use crate::{files, ui};
 
 pub(super) fn run(action: Option<KeyAction>) -> Result<()> {

@@ -5,13 +5,13 @@ use firstcall_report::catalogue::FIRST_CALL;
 use firstcall_report::{Nanos, ReportId, SignedReport, Timestamp, describe, text};
 use serde::Serialize;
 
-use crate::cli::List;
 use crate::client::{Client, Presence, Server};
-use crate::home::Home;
+use crate::commands::args::ListArgs;
+use crate::files::home::Home;
 use crate::{files, ui};
 
 #[derive(Serialize)]
-struct Entry {
+struct ListedReport {
     id: ReportId,
     measured_at: Timestamp,
     set_up: String,
@@ -27,7 +27,7 @@ struct Entry {
     on_server: Option<Presence>,
 }
 
-pub(super) fn run(args: &List) -> Result<()> {
+pub(super) fn run(args: &ListArgs) -> Result<()> {
     let home = Home::find();
     let server = args.server.clone().map(Server::chosen).transpose()?;
     let client = server.as_ref().map(Client::new).transpose()?;
@@ -54,7 +54,7 @@ pub(super) fn run(args: &List) -> Result<()> {
             }
         }
         let site = update_record(&home, &signed, &server, on_server);
-        entries.push(Entry {
+        entries.push(ListedReport {
             id,
             measured_at: report.measured_at,
             set_up: describe::set_up(report),
@@ -74,7 +74,7 @@ pub(super) fn run(args: &List) -> Result<()> {
 }
 
 /// `server` is empty if none was asked.
-fn print(entries: &[Entry], server: &str) -> Result<()> {
+fn print(entries: &[ListedReport], server: &str) -> Result<()> {
     if entries.is_empty() {
         return ui::print("No reports are saved here yet. Run `firstcall` to make one.\n");
     }
@@ -110,7 +110,7 @@ fn update_record(
     }
 }
 
-impl Entry {
+impl ListedReport {
     fn lines(&self, server: &str) -> String {
         let time = self.measured_at.strftime("%Y-%m-%d %H:%M UTC");
         let result = (self.first_call_ns.or(self.wait_ns))

@@ -1,36 +1,95 @@
-//! One file for each command, or for a few small ones that belong together.
+//! The command line, with one file for each command or for a few small ones that belong together.
 
 mod advice;
+mod args;
 mod compare;
 mod delete;
 pub(crate) mod double_click;
+mod explain;
 mod hold;
 mod key;
 mod list;
-mod measure;
 mod reporter;
+mod run;
 mod show;
 mod upload;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::{Parser, Subcommand};
 
-pub(crate) use reporter::Reporter;
-
-use crate::cli::Command;
-use crate::session::Interrupted;
+use crate::measure::session::Interrupted;
 use crate::ui;
 use crate::usage::UsageError;
+use args::{
+    AdviceArgs, CompareArgs, DeleteArgs, DoctorArgs, HoldArgs, KeyAction, ListArgs, RunArgs,
+    ShowArgs, UploadArgs,
+};
 
 /// The exit status for a slower run, an outlier, or a wait over its budget.
-pub(crate) const CHECK_FAILED: u8 = 3;
+const CHECK_FAILED: u8 = 3;
+
+/// Measures how long CUDA takes to start and to answer on this machine, and says why.
+///
+/// Nothing is sent anywhere unless you ask for it.
+#[derive(Parser)]
+#[command(name = "firstcall", version, args_conflicts_with_subcommands = true)]
+#[command(
+    after_help = "Exit status: 0 done, 1 failed, 2 usage, 3 `compare` found B slower or an outlier, or `explain` is over its budget."
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) run: RunArgs,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Measure, print the result and save the signed report (the default)
+    Run(RunArgs),
+    /// Prove why start-up is slow or broken, by experiments in child processes
+    Doctor(DoctorArgs),
+    /// Show where the wait for another program goes: `explain -- python train.py`
+    Explain(explain::ExplainArgs),
+    /// Ask a server whether a driver is good, sending only its version, the card and the platform
+    Advice(AdviceArgs),
+    /// Keep the driver initialised until stopped, so that other programs start faster
+    Hold(HoldArgs),
+    /// Print a saved report
+    Show(ShowArgs),
+    /// Check a saved report's signature
+    Verify {
+        /// The signed report, or - for standard input
+        file: PathBuf,
+    },
+    /// Compare two saved reports, or find the outliers in a folder of many machines' reports
+    Compare(CompareArgs),
+    /// Publish a saved report
+    Upload {
+        /// The signed report
+        file: PathBuf,
+        #[command(flatten)]
+        to: UploadArgs,
+    },
+    /// Delete one of your reports from a server, for good
+    Delete(DeleteArgs),
+    /// List the reports saved on this machine
+    List(ListArgs),
+    /// Show, export, import or replace the key that signs your reports
+    Key {
+        #[command(subcommand)]
+        action: Option<KeyAction>,
+    },
+}
 
 pub(crate) fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Run(args) => return measure::run(&args),
-        Command::Doctor(args) => return measure::doctor(&args),
-        Command::Explain(args) => return crate::explain::run(&args),
+        Command::Run(args) => return run::run(&args),
+        Command::Doctor(args) => return run::doctor(&args),
+        Command::Explain(args) => return explain::run(&args),
         Command::Compare(args) => return compare::run(&args),
         Command::Advice(args) => advice::run(&args),
         Command::Hold(args) => hold::run(&args),

@@ -9,11 +9,11 @@ use firstcall_report::catalogue::FIRST_CALL;
 use firstcall_report::{DeleteToken, Profile, Report, SecretKey, SignedReport, validity};
 
 use super::upload;
-use crate::cli::OutputArgs;
 use crate::client::Server;
-use crate::home::{self, Home};
-use crate::output_file::{OutputFile, REPORT};
-use crate::survey::Measured;
+use crate::commands::args::OutputArgs;
+use crate::files::home::{self, Home};
+use crate::files::output::{OutputFile, REPORT};
+use crate::measure::survey::Measured;
 use crate::ui;
 
 /// A report, and the file that it went to. One that could not be written is still shown.

@@ -7,11 +7,11 @@ use firstcall_diagnosis::snippet::{self, Markup};
 use firstcall_diagnosis::{Evidence, diagnose};
 use firstcall_report::describe;
 
-use crate::cli::{Format, Show};
-use crate::home::Home;
+use crate::commands::args::{Format, ShowArgs};
+use crate::files::home::Home;
 use crate::{files, ui};
 
-pub(super) fn show(args: &Show) -> Result<()> {
+pub(super) fn show(args: &ShowArgs) -> Result<()> {
     let signed = files::read_report(&args.file)?;
     let diagnosis = diagnose(Evidence {
         peers: &Home::find().saved_peers(signed.id()).unwrap_or_default(),

@@ -8,9 +8,9 @@ use anyhow::{Result, anyhow, bail};
 use firstcall_diagnosis::{Diagnosis, Evidence, Finding, Peers, diagnose};
 use firstcall_report::{DeleteToken, Report, SecretKey, SignedReport, describe};
 
-use crate::cli::UploadArgs;
 use crate::client::{self, Client, Server};
-use crate::home::Home;
+use crate::commands::args::UploadArgs;
+use crate::files::home::Home;
 use crate::{files, ui};
 
 /// Uploads a saved report. Someone else's file needs no home folder and no key.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use firstcall_report::Generation;
 
 use super::{env_path, matching};
-use crate::protocol::DeviceFacts;
+use crate::facts::DeviceFacts;
 
 /// Library folders, relative to the root of an environment or a toolkit. pip's CUDA 13 wheels share
 /// one `cu13` folder.
@@ -33,11 +33,11 @@ const PREFIX_VARIABLES: [&str; 4] = ["VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME",
 /// In order of preference: the flag's folders, the active environment, the system, other toolkits.
 #[derive(Default)]
 pub(crate) struct Libraries {
-    pub(crate) runtimes: Vec<Library>,
-    cublas: Vec<Library>,
+    pub(crate) runtimes: Vec<LibraryFile>,
+    cublas: Vec<LibraryFile>,
 }
 
-pub(crate) struct Library {
+pub(crate) struct LibraryFile {
     pub(crate) file: PathBuf,
     /// The CUDA major version in the file's name.
     pub(crate) major: u32,
@@ -64,7 +64,7 @@ impl Libraries {
     }
 
     /// The cuBLAS libraries that the driver can run, and that still support the card.
-    pub(crate) fn cublas_for(&self, device: &DeviceFacts) -> impl Iterator<Item = &Library> {
+    pub(crate) fn cublas_for(&self, device: &DeviceFacts) -> impl Iterator<Item = &LibraryFile> {
         let last = device.generation().and_then(Generation::last_cuda);
         self.cublas.iter().filter(move |library| {
             !library.is_too_new_for(device) && last.is_none_or(|last| library.major <= last)
@@ -85,7 +85,7 @@ pub(crate) fn folder_with(file: &str, except: Option<&Path>, near: &[&Path]) -> 
     folders.find(|folder| folder.join(file).is_file() && folder.canonicalize().ok() != except)
 }
 
-impl Library {
+impl LibraryFile {
     pub(crate) fn is_too_new_for(&self, driver: &DeviceFacts) -> bool {
         driver
             .cuda_version
@@ -177,7 +177,7 @@ fn below(prefix: &Path) -> Vec<PathBuf> {
 }
 
 /// The libraries called `name` in `folders`. Links to the same file count once.
-fn named_in(folders: &[PathBuf], name: &str) -> Vec<Library> {
+fn named_in(folders: &[PathBuf], name: &str) -> Vec<LibraryFile> {
     let start = if cfg!(windows) {
         format!("{name}64_")
     } else {
@@ -199,7 +199,7 @@ fn named_in(folders: &[PathBuf], name: &str) -> Vec<Library> {
         if major < 11 || !seen.insert(file.canonicalize().ok()?) {
             return None;
         }
-        Some(Library {
+        Some(LibraryFile {
             file: std::path::absolute(file).ok()?,
             major,
         })

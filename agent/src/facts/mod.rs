@@ -1,5 +1,6 @@
-//! What can be learnt of the machine without loading the driver or waking a GPU.
+//! What is known of the machine. All that is read here is read without loading the driver.
 
+mod gpu;
 pub(crate) mod libcuda;
 mod libraries;
 #[cfg(unix)]
@@ -15,7 +16,8 @@ use std::time::Duration;
 
 use firstcall_report::{GpuState, Host, JitCache, System, settings};
 
-use crate::session::Contention;
+use crate::os::{Contention, env_path};
+pub(crate) use gpu::{DeviceFacts, NvmlFacts, NvmlGpu};
 pub(crate) use libraries::{Libraries, cuda_release, folder_with};
 #[cfg(unix)]
 use linux as platform;
@@ -24,7 +26,7 @@ pub(crate) use selection::device_selection;
 use windows::live as platform;
 
 #[derive(Clone, Default)]
-pub(crate) struct Machine {
+pub(crate) struct MachineFacts {
     pub(crate) host: Host,
     pub(crate) system: System,
     pub(crate) settings: BTreeMap<String, String>,
@@ -68,7 +70,7 @@ fn is_virtual(maker_and_model: &str) -> bool {
         && !maker_and_model.contains(".metal")
 }
 
-pub(crate) fn gather() -> Machine {
+pub(crate) fn gather() -> MachineFacts {
     let mut machine = platform::gather();
     machine.host.arch = std::env::consts::ARCH.to_owned();
     machine.settings = settings::record(|name| std::env::var_os(name));
@@ -79,7 +81,7 @@ pub(crate) fn gather() -> Machine {
 
 /// Call this after CUDA has failed. It rereads facts that the attempt may have changed, such as the
 /// kernel log, and reads those that were skipped because they wake the GPU.
-pub(crate) fn gather_after_failure(machine: &mut Machine) {
+pub(crate) fn gather_after_failure(machine: &mut MachineFacts) {
     platform::gather_after_failure(machine);
 }
 
@@ -140,13 +142,6 @@ pub(crate) fn storage_of(folder: &Path) -> JitCache {
 pub(crate) fn folder_bytes(folder: &Path) -> u64 {
     let files = matching(folder, "*/*/*").filter_map(|file| file.metadata().ok());
     files.map(|file| file.len()).sum()
-}
-
-/// A variable that is set and not empty.
-pub(crate) fn env_path(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from)
 }
 
 /// What matches `pattern` in `folder`, whose own name is taken literally.

@@ -3,7 +3,7 @@
 
 use firstcall_report::{Family, Host, Os, WindowsProduct};
 
-use super::{Machine, public};
+use super::{MachineFacts, public};
 
 const VERSION: &str = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion";
 const GRAPHICS: &str = r"SYSTEM\CurrentControlSet\Control\GraphicsDrivers";
@@ -16,7 +16,7 @@ const CONTROL: &str = r"SYSTEM\CurrentControlSet\Control";
 const FIRST_WINDOWS_11: u32 = 22_000;
 
 /// `value` gives a string or a number under HKEY_LOCAL_MACHINE, as text.
-fn describe(value: impl Fn(&str, &str) -> Option<String>) -> Machine {
+fn describe(value: impl Fn(&str, &str) -> Option<String>) -> MachineFacts {
     let build: Option<u32> = value(VERSION, "CurrentBuildNumber").and_then(|b| b.parse().ok());
     let server = value(VERSION, "InstallationType").map(|kind| kind.contains("Server"));
     let is_11 = server != Some(true) && build >= Some(FIRST_WINDOWS_11);
@@ -69,7 +69,7 @@ fn describe(value: impl Fn(&str, &str) -> Option<String>) -> Machine {
         }
         release(&value(&adapter, "DriverVersion")?)
     });
-    Machine {
+    MachineFacts {
         host,
         driver_version: releases
             .max()
@@ -80,7 +80,7 @@ fn describe(value: impl Fn(&str, &str) -> Option<String>) -> Machine {
             // Anything else leaves the choice to Windows and the driver.
             _ => None,
         },
-        ..Machine::default()
+        ..MachineFacts::default()
     }
 }
 
@@ -103,10 +103,10 @@ pub(super) mod live {
     use firstcall_report::{GpuState, JitCache};
     use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
 
-    use super::Machine;
-    use crate::session::Contention;
+    use super::MachineFacts;
+    use crate::os::Contention;
 
-    pub(in crate::facts) fn gather() -> Machine {
+    pub(in crate::facts) fn gather() -> MachineFacts {
         let mut machine = super::describe(|key, name| {
             let key = windows_registry::LOCAL_MACHINE.open(key).ok()?;
             let number = || key.get_u32(name).ok().map(|number| number.to_string());
@@ -125,7 +125,7 @@ pub(super) mod live {
     }
 
     /// Nothing more can be read here.
-    pub(in crate::facts) fn gather_after_failure(_: &mut Machine) {}
+    pub(in crate::facts) fn gather_after_failure(_: &mut MachineFacts) {}
 
     /// Windows does not count how long a thread waited for a CPU.
     pub(in crate::facts) fn cpu_contention() -> Option<Contention> {
@@ -150,7 +150,7 @@ pub(super) mod live {
 mod tests {
     use super::*;
 
-    fn machine(entries: &[(&str, &str)]) -> Machine {
+    fn machine(entries: &[(&str, &str)]) -> MachineFacts {
         describe(|key, name| {
             let path = format!(r"{key}\{name}");
             let entry = entries

@@ -8,7 +8,7 @@ use firstcall_report::Nanos;
 use rustix::process::{Resource, Rlimit};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::session::Contention;
+use super::contention::Contention;
 
 /// Starts a child in a group of its own, so that Ctrl-C reaches only the parent and is not
 /// mistaken for a crash. Call it from the main thread: the child dies with the thread that made it.

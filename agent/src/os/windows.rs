@@ -21,7 +21,7 @@ use windows_sys::Win32::System::Threading::{
     CREATE_NEW_PROCESS_GROUP, GetCurrentProcess, GetProcessTimes, GetSystemTimes,
 };
 
-use crate::session::Contention;
+use super::contention::Contention;
 
 /// A job whose processes Windows ends when this process does, however that happens.
 static JOB: LazyLock<usize> = LazyLock::new(|| {

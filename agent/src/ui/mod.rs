@@ -2,10 +2,7 @@
 //! Both are plain text when piped or under `NO_COLOR`.
 
 pub(crate) mod account;
-pub(crate) mod comparison;
 pub(crate) mod findings;
-pub(crate) mod fleet;
-pub(crate) mod fleet_csv;
 mod progress;
 pub(crate) mod report;
 mod shell;

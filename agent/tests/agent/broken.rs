@@ -98,7 +98,7 @@ fn a_later_failure_keeps_the_samples_before_it() {
         .iter_mut()
         .for_each(|series| series.failure = None);
     assert_eq!(
-        firstcall::compare::reports(&sound, &report).broke[0],
+        firstcall::compare::pair::reports(&sound, &report).broke[0],
         FIRST_CALL.name
     );
     assert_eq!(report.main_series(&FIRST_CALL).unwrap().samples_ns.len(), 2);

@@ -1,6 +1,6 @@
 //! Two runs compared, on constructed figures.
 
-use firstcall::compare::{self, Conclusion};
+use firstcall::compare::pair::{self, Conclusion};
 use firstcall_report::catalogue::{LU, Metric, ROUND_TRIP, RUNTIME_INIT, STALL};
 use firstcall_report::{Measurement, Nanos, Outcome, Report};
 
@@ -18,7 +18,7 @@ fn run(metric: &Metric, samples: &[u64], scale: f64) -> Report {
 }
 
 fn verdict(metric: &Metric, samples: &[u64], ratio: f64) -> Conclusion {
-    let comparison = compare::reports(&run(metric, samples, 1.0), &run(metric, samples, ratio));
+    let comparison = pair::reports(&run(metric, samples, 1.0), &run(metric, samples, ratio));
     let row = &comparison.rows[0];
     assert!(row.low < row.ratio && row.ratio < row.high && (row.ratio / ratio - 1.0).abs() < 1e-3);
     row.verdict
@@ -62,7 +62,7 @@ fn other_revisions_and_parameters_are_never_paired() {
     revised.measurements[0].revision += 1;
     sized.measurements[0] = sized.measurements[0].clone().with("n", 100);
     for b in [revised, sized] {
-        let comparison = compare::reports(&a, &b);
+        let comparison = pair::reports(&a, &b);
         assert!(
             comparison.rows.is_empty()
                 && comparison.broke.is_empty()
@@ -80,7 +80,7 @@ fn a_breakage_is_judged_series_by_series() {
             measurements,
             ..minimal()
         });
-        !compare::reports(&a, &b).broke.is_empty()
+        !pair::reports(&a, &b).broke.is_empty()
     };
     // A runtime that did not start has told only its major version.
     let runtimes = |versions: &[&str]| -> Vec<Measurement> {
@@ -121,7 +121,7 @@ fn runs_of_one_unchanged_machine_are_not_called_different() {
                 .is_some_and(|set| set.is_empty())
         };
         if a.key() == b.key() && a.id() != b.id() && plain(a.report()) && plain(b.report()) {
-            let rows = compare::reports(a.report(), b.report()).rows;
+            let rows = pair::reports(a.report(), b.report()).rows;
             assert_eq!(
                 rows.iter()
                     .find(|row| row.verdict == Conclusion::Slower)

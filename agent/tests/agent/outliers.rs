@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use firstcall::compare::fleet::{self, Fleet, Node, Row, Verdict};
+use firstcall::compare::fleet::{self, Fleet, Node, NodeVerdict, RankedNode};
 use firstcall_report::catalogue::{FIRST_CALL, LU};
 use firstcall_report::{Failure, Measurement, Nanos, Outcome, Report};
 
@@ -26,11 +26,11 @@ fn outliers(fleet: &Fleet) -> Vec<&str> {
     names
 }
 
-fn row<'a>(fleet: &'a Fleet, name: &str) -> &'a Row {
+fn row<'a>(fleet: &'a Fleet, name: &str) -> &'a RankedNode {
     fleet.rows().find(|row| row.name == name).unwrap()
 }
 
-fn differences(row: &Row) -> Vec<String> {
+fn differences(row: &RankedNode) -> Vec<String> {
     row.differences.iter().map(ToString::to_string).collect()
 }
 
@@ -64,8 +64,8 @@ fn a_small_rack_of_unlike_healthy_nodes_gets_doubts_and_hardly_an_alarm() {
             let has = |fleet: &&Fleet| fleet.rows().any(|row| row.verdict == verdict);
             fleets.iter().filter(has).count()
         };
-        assert!(with(Verdict::Slower) < 2, "{size} nodes");
-        assert!(with(Verdict::Unknown) > 10, "{size} nodes");
+        assert!(with(NodeVerdict::Slower) < 2, "{size} nodes");
+        assert!(with(NodeVerdict::Unknown) > 10, "{size} nodes");
     }
 }
 
@@ -95,7 +95,7 @@ fn one_slow_node_is_found_and_ranked_last_in_a_rack_of_any_size() {
         let fleet = compare(&reports);
         assert_eq!(outliers(&fleet), ["n1"]);
         let slow = fleet.rows().last().unwrap();
-        assert_eq!((slow.verdict, slow.rank), (Verdict::Slower, Some(size)));
+        assert_eq!((slow.verdict, slow.rank), (NodeVerdict::Slower, Some(size)));
         assert!((1.5..1.9).contains(&slow.ratio.unwrap()));
         assert_eq!(differences(slow), ["Persistence mode: off (others: on)"]);
     }
@@ -176,7 +176,7 @@ fn a_few_fast_nodes_do_not_make_the_others_outliers() {
     slow_down(&mut reports[3], "first_call", 0.25);
     let fleet = compare(&reports);
     assert!(outliers(&fleet).is_empty());
-    assert_eq!(row(&fleet, "n3").verdict, Verdict::Faster);
+    assert_eq!(row(&fleet, "n3").verdict, NodeVerdict::Faster);
     let expected = ["GPU already held: yes (others: no)"];
     assert_eq!(differences(row(&fleet, "n0")), expected);
 }
@@ -199,7 +199,7 @@ fn cards_are_compared_only_with_their_like_and_a_failed_node_joins_its_own() {
     assert_eq!(sizes, [(h100, 4), ("Tesla T4", 3), ("Unidentified GPU", 1)]);
     assert_eq!(outliers(&fleet), ["n6", "n7"]);
     let failed = row(&fleet, "n6");
-    assert_eq!((failed.verdict, failed.rank), (Verdict::Failed, None));
+    assert_eq!((failed.verdict, failed.rank), (NodeVerdict::Failed, None));
     assert!(failed.reasons[0].starts_with("CUDA does not start"));
 }
 
@@ -262,7 +262,7 @@ fn a_node_with_7_of_8_gpus_is_an_outlier_even_beside_one_other() {
         let fleet = compare(&reports);
         assert_eq!(outliers(&fleet), ["n1"]);
         let short = row(&fleet, "n1");
-        assert_eq!(short.verdict, Verdict::MissingGpu);
+        assert_eq!(short.verdict, NodeVerdict::MissingGpu);
         assert_eq!(
             short.reasons[0],
             "The driver offers 7 GPUs, where 8 is usual."
@@ -281,9 +281,9 @@ fn a_busy_starved_or_erratic_run_is_no_outlier_and_says_why() {
     reports[2].measurements[0].samples_ns = [230, 460, 900].map(Nanos::from_millis).into();
     let fleet = compare(&reports);
     for (name, verdict, words) in [
-        ("n0", Verdict::NotCounted, "another job"),
-        ("n1", Verdict::NotCounted, "CPUs were too busy"),
-        ("n2", Verdict::Unknown, "vary too widely"),
+        ("n0", NodeVerdict::NotCounted, "another job"),
+        ("n1", NodeVerdict::NotCounted, "CPUs were too busy"),
+        ("n2", NodeVerdict::Unknown, "vary too widely"),
     ] {
         assert_eq!(row(&fleet, name).verdict, verdict);
         assert!(row(&fleet, name).reasons[0].contains(words));

@@ -1,6 +1,6 @@
 //! A seeded property test of all that works on a report.
 
-use firstcall::compare;
+use firstcall::compare::pair;
 use firstcall_diagnosis::diagnose;
 use firstcall_diagnosis::snippet::{Markup, snippet};
 use firstcall_report::{Report, SignedReport, text};
@@ -53,7 +53,7 @@ proptest! {
         if let Ok(report) = Report::from_json(payload.to_string().as_bytes()) {
             let shown = snippet(&report, &diagnose(&report), None, Markup::Text).replace('\n', "");
             prop_assert!(!shown.contains(text::is_control));
-            for row in compare::reports(&minimal(), &report).rows {
+            for row in pair::reports(&minimal(), &report).rows {
                 prop_assert!(row.low.is_finite() && row.high.is_finite() && row.low <= row.high);
             }
         }

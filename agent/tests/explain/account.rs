@@ -122,6 +122,7 @@ fn a_sleeping_program_is_not_hidden_by_its_sleeping_neighbours() {
     );
     for script in [
         format!("{} main.py $PPID | tee log", *PYTHON),
+        format!("timeout 600 {} main.py $PPID", *PYTHON),
         format!(
             "{} main.py $PPID & own=$!; sleep 600 & wait $own; kill $!",
             *PYTHON

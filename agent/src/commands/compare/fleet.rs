@@ -2,17 +2,16 @@
 
 use std::process::ExitCode;
 
+use crate::commands::CHECK_FAILED;
+use crate::commands::args::CompareArgs;
 use crate::compare::fleet::{self, Fleet};
+use crate::compare::inputs::{self, Skipped};
+use crate::compare::{output, rack};
+use crate::ui;
+use crate::usage::UsageError;
 use anyhow::{Result, ensure};
 use firstcall_report::text;
 use serde::Serialize;
-
-use super::inputs::{self, Skipped};
-use super::nodes;
-use crate::cli::Compare;
-use crate::commands::CHECK_FAILED;
-use crate::ui;
-use crate::usage::UsageError;
 
 #[derive(Serialize)]
 struct Output<'a> {
@@ -21,13 +20,13 @@ struct Output<'a> {
     skipped: &'a [Skipped],
 }
 
-pub(super) fn run(args: &Compare) -> Result<ExitCode> {
+pub(super) fn run(args: &CompareArgs) -> Result<ExitCode> {
     // A mistyped folder would otherwise leave a whole rack out of a check that passes.
     if let Some(absent) = (args.paths.iter()).find(|path| path.symlink_metadata().is_err()) {
         return Err(UsageError(format!("{} does not exist", absent.display())).into());
     }
     let (inputs, mut skipped) = inputs::find(&args.paths)?;
-    let rack = nodes::of(&inputs);
+    let rack = rack::of(&inputs);
     skipped.extend(rack.skipped);
     for Skipped { file, reason } in &skipped {
         ui::note(&format!("Left out {file}: {reason}"));
@@ -49,9 +48,9 @@ pub(super) fn run(args: &Compare) -> Result<ExitCode> {
         let skipped = skipped.as_slice();
         ui::print_json(&serde_json::to_vec(&Output { fleet, skipped })?)?;
     } else if args.csv {
-        ui::print(&ui::fleet_csv::render(&fleet)?)?;
+        ui::print(&output::fleet_csv::render(&fleet)?)?;
     } else {
-        ui::print(&ui::fleet::render(&fleet))?;
+        ui::print(&output::fleet::render(&fleet))?;
     }
     if fleet.rows().any(|row| row.outlier) {
         return Ok(ExitCode::from(CHECK_FAILED));

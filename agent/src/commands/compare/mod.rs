@@ -1,22 +1,20 @@
 //! `compare`: two reports here, and many in `fleet`.
 
 mod fleet;
-mod inputs;
-mod nodes;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::compare::{self, Conclusion};
+use crate::commands::CHECK_FAILED;
+use crate::commands::args::CompareArgs;
+use crate::compare::output;
+use crate::compare::pair::{self, Conclusion};
+use crate::usage::UsageError;
+use crate::{files, ui};
 use anyhow::{Result, bail};
 use firstcall_report::trace::{Run, WaitComparison};
 
-use crate::cli::Compare;
-use crate::commands::CHECK_FAILED;
-use crate::usage::UsageError;
-use crate::{files, ui};
-
-pub(super) fn run(args: &Compare) -> Result<ExitCode> {
+pub(super) fn run(args: &CompareArgs) -> Result<ExitCode> {
     let refuse = |cause: &str| Err(UsageError(cause.to_owned()).into());
     match args.paths.as_slice() {
         paths if paths.iter().any(|path| path.is_dir()) => fleet::run(args),
@@ -25,12 +23,12 @@ pub(super) fn run(args: &Compare) -> Result<ExitCode> {
             one.display()
         )),
         [_, _] if args.csv => refuse("--csv needs a folder, or more than two reports"),
-        [a, b] => pair(a, b, args.json),
+        [a, b] => reports(a, b, args.json),
         _ => fleet::run(args),
     }
 }
 
-fn pair(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
+fn reports(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
     let a = files::read_report(a)?;
     let b = files::read_report(b)?;
     match (&a.report().run, &b.report().run) {
@@ -38,11 +36,11 @@ fn pair(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
         (None, None) => {}
         _ => bail!("only one of the reports is from `explain`, so they have nothing in common"),
     }
-    let comparison = compare::reports(a.report(), b.report());
+    let comparison = pair::reports(a.report(), b.report());
     if json {
         ui::print_json(&serde_json::to_vec(&comparison)?)?
     } else {
-        ui::print(&ui::comparison::render(a.report(), b.report(), &comparison))?
+        ui::print(&output::pair::render(a.report(), b.report(), &comparison))?
     }
     if comparison
         .rows

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Node, Row, Verdict, index};
+use super::{Node, NodeVerdict, RankedNode, index};
 use firstcall_report::{Nanos, stats};
 
 /// A fact in which one node differs from the typical ones.
@@ -47,8 +47,8 @@ impl std::fmt::Display for DistinctFact {
 ///
 /// No node is typical where each of two drivers is the slower in some series. Then each outlier is
 /// set against all the nodes, and every fact that varies is listed.
-pub(super) fn set_apart(nodes: &[&Node], rows: &mut [Row]) {
-    let is_typical = |row: &Row| row.verdict == Verdict::Typical;
+pub(super) fn set_apart(nodes: &[&Node], rows: &mut [RankedNode]) {
+    let is_typical = |row: &RankedNode| row.verdict == NodeVerdict::Typical;
     let has_typical = rows.iter().any(is_typical);
     let peers = nodes.iter().zip(&*rows);
     let peers = peers.filter(|(_, row)| !has_typical || is_typical(row));

@@ -36,16 +36,16 @@ pub struct Group {
     pub common_failures: Vec<String>,
     pub varying_facts: Vec<VaryingFact>,
     /// The fastest first call first, and then the nodes without a rank.
-    pub nodes: Vec<Row>,
+    pub nodes: Vec<RankedNode>,
 }
 
 /// The result for one node.
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct RankedNode {
     pub name: String,
     /// From 1, among the runs that count.
     pub rank: Option<usize>,
-    pub verdict: Verdict,
+    pub verdict: NodeVerdict,
     pub outlier: bool,
     pub driver: Option<String>,
     pub first_call_ns: Option<Nanos>,
@@ -62,7 +62,7 @@ pub struct Row {
 /// A node gets the first of these that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum NodeVerdict {
     NoReport,
     Failed,
     MissingGpu,
@@ -73,7 +73,7 @@ pub enum Verdict {
     Unknown,
 }
 
-impl Verdict {
+impl NodeVerdict {
     pub fn label(self) -> &'static str {
         match self {
             Self::NoReport => "no report",
@@ -96,19 +96,20 @@ impl Verdict {
 }
 
 impl Fleet {
-    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+    pub fn rows(&self) -> impl Iterator<Item = &RankedNode> {
         self.groups.iter().flat_map(|group| &group.nodes)
     }
 
     /// Whether any node could be judged at all.
     pub fn is_conclusive(&self) -> bool {
-        (self.rows()).any(|row| !matches!(row.verdict, Verdict::NotCounted | Verdict::Unknown))
+        (self.rows())
+            .any(|row| !matches!(row.verdict, NodeVerdict::NotCounted | NodeVerdict::Unknown))
     }
 
     fn summary(&self) -> String {
         let with = |verdict| self.rows().filter(|row| row.verdict == verdict).count();
         let all = self.rows().count();
-        let unjudged = with(Verdict::NotCounted) + with(Verdict::Unknown);
+        let unjudged = with(NodeVerdict::NotCounted) + with(NodeVerdict::Unknown);
         let outliers = self.rows().filter(|row| row.outlier);
         let outliers: Vec<&str> = outliers.map(|row| row.name.as_str()).collect();
         let judged = text::count(all - unjudged, "node");
@@ -127,7 +128,7 @@ impl Fleet {
         };
         for (count, what) in [
             (
-                with(Verdict::Faster),
+                with(NodeVerdict::Faster),
                 "started faster than the typical ones",
             ),
             (unjudged, "could not be judged"),
@@ -168,13 +169,13 @@ fn group(card: &str, members: &[&Node], limits: Limits) -> Group {
     for (((node, mut reasons), missing), timing) in each {
         let (by_timing, doubt) = timing.verdict(node);
         let verdict = match &missing {
-            _ if !reasons.is_empty() => Verdict::Failed,
-            Some(_) => Verdict::MissingGpu,
+            _ if !reasons.is_empty() => NodeVerdict::Failed,
+            Some(_) => NodeVerdict::MissingGpu,
             None => by_timing,
         };
         reasons.extend(missing);
         reasons.extend(doubt);
-        rows.push(Row {
+        rows.push(RankedNode {
             name: node.name.clone(),
             rank: None,
             verdict,
@@ -199,12 +200,12 @@ fn group(card: &str, members: &[&Node], limits: Limits) -> Group {
     }
 }
 
-fn row_without_report(node: &Node) -> Option<Row> {
-    Some(Row {
+fn row_without_report(node: &Node) -> Option<RankedNode> {
+    Some(RankedNode {
         reasons: vec![node.absence.clone()?],
         name: node.name.clone(),
         rank: None,
-        verdict: Verdict::NoReport,
+        verdict: NodeVerdict::NoReport,
         outlier: true,
         driver: None,
         first_call_ns: None,
@@ -215,11 +216,11 @@ fn row_without_report(node: &Node) -> Option<Row> {
 }
 
 /// `rows` in the order of their first calls, with ranks. Equal times share a rank.
-fn ranked(nodes: &[&Node], rows: Vec<Row>) -> Vec<Row> {
+fn ranked(nodes: &[&Node], rows: Vec<RankedNode>) -> Vec<RankedNode> {
     let time = |node: &&Node| node.counted_first_call().map(Nanos::as_f64);
     let times = stats::sorted(Vec::from_iter(nodes.iter().filter_map(time)));
     // The last place is for the rows without a rank.
-    let mut places: Vec<Vec<Row>> = (0..=times.len()).map(|_| Vec::new()).collect();
+    let mut places: Vec<Vec<RankedNode>> = (0..=times.len()).map(|_| Vec::new()).collect();
     for (node, mut row) in nodes.iter().zip(rows) {
         let faster = time(node).map(|own| times.partition_point(|other| *other < own));
         row.rank = faster.map(|count| count + 1);

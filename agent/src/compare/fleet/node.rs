@@ -1,6 +1,6 @@
 //! What a comparison of many machines needs of one report.
 
-use crate::compare;
+use crate::compare::pair;
 use firstcall_diagnosis::diagnose;
 use firstcall_report::catalogue::{self, FIRST_CALL, Metric};
 use firstcall_report::{Measurement, Nanos, Report, describe, text, validity};
@@ -104,8 +104,8 @@ impl Series {
             metric,
             label: series.label(),
             median,
-            variance: compare::variance(series, 0.0)?,
-            drift: compare::drift(metric, &series.params, median),
+            variance: pair::variance(series, 0.0)?,
+            drift: pair::drift(metric, &series.params, median),
         })
     }
 }

@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::node::Series;
-use super::{Node, Verdict, index};
+use super::{Node, NodeVerdict, index};
 use firstcall_report::catalogue::{FIRST_CALL, Section};
 use firstcall_report::{Nanos, stats};
 
@@ -231,20 +231,23 @@ impl Timing {
     }
 
     /// The verdict on `node`, whose timings these are, and the reason if it could not be judged.
-    pub(super) fn verdict(&self, node: &Node) -> (Verdict, Option<String>) {
+    pub(super) fn verdict(&self, node: &Node) -> (NodeVerdict, Option<String>) {
         if node.exclusion.is_some() {
-            (Verdict::NotCounted, node.exclusion.clone())
+            (NodeVerdict::NotCounted, node.exclusion.clone())
         } else if !self.slow_series.is_empty() {
-            (Verdict::Slower, None)
+            (NodeVerdict::Slower, None)
         } else if self.ratio.is_none() {
             let too_few = "Too few nodes with this card can be compared with it.";
-            (Verdict::Unknown, node.first_call.map(|_| too_few.into()))
+            (
+                NodeVerdict::Unknown,
+                node.first_call.map(|_| too_few.into()),
+            )
         } else if self.doubt.is_some() {
-            (Verdict::Unknown, self.doubt.clone())
+            (NodeVerdict::Unknown, self.doubt.clone())
         } else if self.is_faster {
-            (Verdict::Faster, None)
+            (NodeVerdict::Faster, None)
         } else {
-            (Verdict::Typical, None)
+            (NodeVerdict::Typical, None)
         }
     }
 }

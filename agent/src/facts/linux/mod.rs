@@ -16,7 +16,7 @@ use firstcall_report::{GpuState, JitCache, Nanos, System};
 use procfs::FromRead;
 use procfs::process::Schedstat;
 
-use super::{Contention, Machine, env_path, matching};
+use super::{Contention, MachineFacts, env_path, matching};
 
 /// The root of the file system that facts are read from.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ fn read(file: &Path) -> Option<String> {
     )
 }
 
-pub(super) fn gather() -> Machine {
+pub(super) fn gather() -> MachineFacts {
     let root = RootFs::live();
     let host = host::describe(&root);
     let monitors = processes::monitors(&root);
@@ -66,7 +66,7 @@ pub(super) fn gather() -> Machine {
             .into(),
     };
     let memory = root.read("proc/meminfo").unwrap_or_default();
-    Machine {
+    MachineFacts {
         host,
         monitors,
         driver_version: system
@@ -82,11 +82,11 @@ pub(super) fn gather() -> Machine {
                 .read("proc/cpuinfo")
                 .is_some_and(|cpus| cpus.contains(" tdx_guest")),
         available_mib: parse::mebibytes(&memory, "MemAvailable"),
-        ..Machine::default()
+        ..MachineFacts::default()
     }
 }
 
-pub(super) fn gather_after_failure(machine: &mut Machine) {
+pub(super) fn gather_after_failure(machine: &mut MachineFacts) {
     let root = RootFs::live();
     let earlier = &machine.system;
     // The attempt may have loaded the module, or made the device files.

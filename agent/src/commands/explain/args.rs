@@ -1,0 +1,69 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use firstcall_report::trace::Until;
+use regex::Regex;
+
+use crate::commands::args::{UploadArgs, duration};
+use crate::trace::Goal;
+
+#[derive(Args)]
+pub(crate) struct ExplainArgs {
+    /// Write the summary as JSON
+    #[arg(long, conflicts_with = "markdown")]
+    pub(super) json: bool,
+    /// Write the summary as Markdown for a bug report, with no command, path or private name
+    #[arg(long)]
+    pub(super) markdown: bool,
+    /// Write the summary to this file, not to standard error
+    #[arg(long, short, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+    /// Also write the timeline and the traced calls, with their kernels' names, to this file for Perfetto
+    #[arg(long, value_name = "FILE")]
+    pub(super) trace: Option<PathBuf>,
+    /// Kill the command and its children at the first kernel launch
+    #[arg(long, group = "until")]
+    until_first_kernel: bool,
+    /// Stop the command once it prints a line that matches
+    #[arg(long, group = "until", value_name = "REGEX")]
+    until_line: Option<Regex>,
+    /// Stop the command once it listens on this TCP port
+    #[arg(long, group = "until", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    until_port: Option<u16>,
+    /// Exit with status 3 if the wait is longer than this, such as 10s, 800ms or 2m. With an --until
+    /// option, also stop a command that is far over it
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub(super) budget: Option<Duration>,
+    /// Run the command again, many times, under other settings. Its side effects repeat too
+    #[arg(long)]
+    pub(super) experiments: bool,
+    /// Save a signed report, which holds no command, path, function or private package
+    #[arg(long, value_name = "FILE")]
+    pub(super) report: Option<PathBuf>,
+    /// Publish that report, after showing what it holds and asking
+    #[arg(long)]
+    pub(super) upload: bool,
+    #[command(flatten)]
+    pub(super) to: UploadArgs,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    pub(super) command: Vec<OsString>,
+}
+
+impl ExplainArgs {
+    pub(super) fn goal(&self) -> Option<Goal> {
+        (self.until_first_kernel.then_some(Goal::FirstKernel))
+            .or(self.until_line.clone().map(Goal::Line))
+            .or(self.until_port.map(Goal::Port))
+    }
+
+    pub(super) fn until(&self) -> Option<Until> {
+        self.goal().map(|goal| match goal {
+            Goal::FirstKernel => Until::FirstKernel,
+            Goal::Line(_) => Until::Line,
+            Goal::Port(_) => Until::Port,
+        })
+    }
+}

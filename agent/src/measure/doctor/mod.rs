@@ -1,0 +1,95 @@
+//! `firstcall doctor`: a short run, an experiment for each possible cause, and then one with all
+//! helpful changes together. Changes apply only to the agent's own child processes.
+
+mod sampler;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use firstcall_diagnosis::{Evidence, PlannedExperiment, experiments, plan};
+use firstcall_report::catalogue::{BLAS_CREATE, FIRST_CALL, Metric};
+use firstcall_report::{Change, GpuState, Profile, Report};
+
+use crate::measure::experiment::{self, USUAL_PAIRS};
+use crate::measure::session::{self, Session};
+use crate::measure::survey::{self, Devices, Measured, Survey};
+use sampler::Sampler;
+
+pub(crate) fn examine(
+    device: u32,
+    timeout: Duration,
+    cuda_libs: &[PathBuf],
+    force: bool,
+) -> Result<Measured> {
+    let session = Session::new(timeout)?;
+    let devices = Devices::Listed(vec![device]);
+    let mut survey = Survey::begin(&session, devices, cuda_libs, force)?;
+    let mut named = vec!["latency".to_owned()];
+    if survey.machine.system.gpu_state == Some(GpuState::Asleep) {
+        named.push("idle".to_owned());
+    }
+    let probes = survey::probes_for(Profile::Quick, &named);
+    let mut measured = survey.measure(device, Profile::Quick, &probes)?;
+    let mut sampler = Sampler::new(&session, &survey, &measured, device);
+
+    let evidence = Evidence {
+        local: &measured.local,
+        ..Evidence::from(&measured.report)
+    };
+    let mut planned = plan(evidence, session::visible_entry(device).parse().ok());
+    // An experiment that made CUDA start would create a context.
+    if let Some(hazard) = survey.unchecked.first()
+        && !planned.is_empty()
+    {
+        session.progress.say(&format!(
+            "No experiment is run without --force, since {hazard}."
+        ));
+        planned.clear();
+    }
+    let needs_cublas = |next: &PlannedExperiment| *next.metric == BLAS_CREATE;
+    if planned.iter().any(needs_cublas) && !sampler.choose_cublas()? {
+        let left_out = planned.extract_if(.., |next| needs_cublas(next));
+        let words: Vec<_> = left_out
+            .map(|next| experiments::describe_change(&next.change))
+            .collect();
+        session.progress.say(&format!(
+            "Not tried, for want of a cuBLAS (name its folder with --cuda-libs): {}.",
+            words.join(", ")
+        ));
+    }
+
+    let run = |report: &mut Report,
+               label: &str,
+               done: usize,
+               changes: &[Change],
+               metric: &'static Metric| {
+        session.progress.stage(label, done, planned.len() + 1);
+        let mut samples = 0;
+        session.load.begin_stage();
+        let experiment = experiment::run(changes, metric.id, |changes| {
+            session.progress.part(samples / 2, USUAL_PAIRS);
+            samples += 1;
+            sampler.sample(metric, changes)
+        })?;
+        session.load.end_stage(&mut report.conditions);
+        report.experiments.push(experiment);
+        anyhow::Ok(())
+    };
+    let report = &mut measured.report;
+    report.profile = Some(Profile::Doctor);
+    for (done, next) in planned.iter().enumerate() {
+        let label = format!("Experiment {} of {}", done + 1, planned.len());
+        let changes = std::slice::from_ref(&next.change);
+        run(report, &label, done, changes, next.metric)?;
+    }
+    let changes = experiments::helpful_changes(report);
+    if changes.len() > 1 {
+        let label = "Trying all that helped together";
+        run(report, label, planned.len(), &changes, &FIRST_CALL)?;
+    }
+    if report.median(&FIRST_CALL).is_some() {
+        survey.look_for_new_job(&mut measured, device)?;
+    }
+    Ok(measured)
+}

@@ -1,0 +1,35 @@
+//! Local details for the diagnosis, such as paths. They never enter a report.
+
+use std::path::{Path, PathBuf};
+
+use firstcall_diagnosis::Local;
+use firstcall_report::Report;
+
+use crate::facts::{MachineFacts, libcuda};
+use crate::ui;
+
+/// Where the installed driver's libcuda is, if `loaded` is another one, or none was loaded.
+pub(crate) fn driver_folder(report: &Report, loaded: Option<&Path>) -> Option<PathBuf> {
+    let module = report.system.kernel_module.as_ref();
+    let release = module.map(|module| &module.version);
+    let release = release.or(report.driver.as_ref().map(|driver| &driver.version));
+    libcuda::driver_folder(
+        loaded,
+        release.map(String::as_str),
+        report.host.wsl.is_some(),
+    )
+}
+
+pub(crate) fn describe(
+    machine: &MachineFacts,
+    loaded: Option<&Path>,
+    driver_folder: Option<&Path>,
+) -> Local {
+    Local {
+        libcuda: loaded.map(ui::quoted_path),
+        driver_folder: driver_folder.map(ui::quoted_path),
+        blacklist_file: machine.blacklist_file.as_deref().map(ui::quoted_path),
+        monitors: machine.monitors.clone(),
+        ..ui::local()
+    }
+}

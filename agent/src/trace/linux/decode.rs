@@ -1,0 +1,214 @@
+//! From the log's records to processes and their calls.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use firstcall_report::trace::{Call, Library, Process, Step, Trace};
+use firstcall_report::{ModuleLoading, Nanos, settings};
+
+use super::log::{Record, RecordKind};
+use crate::measure::variables::conditions;
+
+fn step(kind: RecordKind) -> Option<Step> {
+    Some(match kind {
+        RecordKind::Init => Step::Init,
+        RecordKind::PrimaryContext | RecordKind::Context => Step::Context,
+        RecordKind::Load => Step::Load,
+        RecordKind::Lookup => Step::Lookup,
+        RecordKind::Launch => Step::FirstLaunch,
+        RecordKind::Jit => Step::Jit,
+        RecordKind::Compile => Step::Compile,
+        RecordKind::Allocation => Step::Allocation,
+        _ => return None,
+    })
+}
+
+/// Creating a context takes tens of milliseconds, and retaining one that exists microseconds.
+const RETAIN_ONLY_BELOW: Nanos = Nanos::from_millis(1);
+
+/// `start` is the command's, and `end` that of calls that never returned, on the tracer's clock.
+pub(super) fn trace(records: &[Record], dropped: u64, start: Nanos, end: Nanos) -> Trace {
+    let details = |kind: RecordKind| {
+        let of_kind = records.iter().filter(move |record| record.kind() == kind);
+        of_kind.map(|record| record.detail())
+    };
+    let mut places = BTreeMap::<u64, usize>::new();
+    let mut by_process: Vec<Vec<&Record>> = Vec::new();
+    let is_of_call = |record: &&Record| {
+        step(record.kind()).is_some() || record.kind() == RecordKind::LoadingMode
+    };
+    for record in records.iter().filter(is_of_call) {
+        let process = u64::from(record.program) << 32 | u64::from(record.pid);
+        let place = *places.entry(process).or_insert(by_process.len());
+        by_process.resize_with(places.len(), Vec::new);
+        by_process[place].push(record);
+    }
+    let forks = forks(records);
+    let processes = by_process.into_iter().map(|own| {
+        let Record { program, pid, .. } = *own[0];
+        let variables = variables(records, program, pid);
+        let visible = variables
+            .iter()
+            .find(|(name, _)| *name == settings::VISIBLE_DEVICES);
+        let visible_devices = visible.map(|(_, value)| value.clone());
+        let mut conditions = conditions(variables.into_iter());
+        let mode = own
+            .iter()
+            .find(|record| record.kind() == RecordKind::LoadingMode);
+        conditions.module_loading =
+            mode.and_then(|record| ModuleLoading::from_driver(record.output as i32));
+        let forked_after_init = forks.contains(&(program, pid));
+        let program = records.get(program as usize);
+        Process {
+            pid,
+            program: program.map(|record| record.detail()).unwrap_or_default(),
+            conditions,
+            visible_devices,
+            forked_after_init,
+            calls: calls(&own, start, end),
+            steps: None,
+        }
+    });
+    Trace {
+        processes: processes
+            .filter(|process| !process.calls.is_empty())
+            .collect(),
+        forked_after_init: !forks.is_empty(),
+        driver_sought: details(RecordKind::DriverSought).next().is_some(),
+        driver: details(RecordKind::DriverLoaded).next(),
+        driver_cuda: (records
+            .iter()
+            .find(|record| record.kind() == RecordKind::DriverVersion))
+        .map(|record| record.output as u32),
+        libraries: libraries(records, start),
+        untraceable: details(RecordKind::Untraceable).next(),
+        dropped,
+    }
+}
+
+/// The program and pid of each process that was forked after `cuInit`. A fork that only starts
+/// another program is left out, because that program initialises CUDA afresh.
+fn forks(records: &[Record]) -> BTreeSet<(u32, u32)> {
+    let callers = records
+        .iter()
+        .filter(|record| step(record.kind()).is_some());
+    let callers: BTreeSet<_> = callers.map(|record| (record.program, record.pid)).collect();
+    let mut forks = BTreeSet::new();
+    for record in records {
+        match record.kind() {
+            RecordKind::Forked => _ = forks.insert((record.program, record.pid)),
+            RecordKind::Program => {
+                forks.retain(|fork| fork.1 != record.pid || callers.contains(fork))
+            }
+            _ => {}
+        }
+    }
+    forks
+}
+
+/// The libraries that were loaded, and those that the loader did not find.
+fn libraries(records: &[Record], start: Nanos) -> Vec<Library> {
+    let of_kind = |kind: RecordKind| records.iter().filter(move |record| record.kind() == kind);
+    let at = |record: &Record| Nanos(record.start_ns).saturating_sub(start);
+    let loaded: Vec<_> = of_kind(RecordKind::LibraryLoaded)
+        .map(|record| {
+            (
+                record.program,
+                Library::loaded(&record.detail(), at(record)),
+            )
+        })
+        .collect();
+    let missing = of_kind(RecordKind::LibrarySought).filter_map(|record| {
+        let sought = Library::not_found(&record.detail(), at(record));
+        // A program may go on to try another version, or ask again by another name for the same file.
+        let found = loaded.iter().any(|(program, library)| {
+            let same_file =
+                library.file.starts_with(&sought.file) || sought.file.starts_with(&library.file);
+            *program == record.program
+                && library.name() == sought.name()
+                && (library.at >= sought.at || same_file)
+        });
+        (!found).then_some(sought)
+    });
+    let mut seen = BTreeSet::new();
+    let all = loaded
+        .iter()
+        .map(|(_, library)| library.clone())
+        .chain(missing);
+    all.filter(|library| seen.insert((library.file.clone(), library.folder.clone())))
+        .collect()
+}
+
+/// The CUDA variables that the process logged last. A fork that logged none inherits its parent's.
+fn variables(records: &[Record], program: u32, pid: u32) -> Vec<(String, String)> {
+    let logged = || {
+        records
+            .iter()
+            .filter(|r| r.kind() == RecordKind::Setting && r.program == program)
+    };
+    let source = logged()
+        .find(|record| record.pid == pid)
+        .or_else(|| logged().next());
+    let own = logged().filter(|record| Some(record.pid) == source.map(|source| source.pid));
+    own.rev()
+        .map_while(|record| {
+            let detail = record.detail();
+            let (name, value) = detail.split_once('=')?;
+            Some((name.to_owned(), value.to_owned()))
+        })
+        .collect()
+}
+
+fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
+    // Maps a handle to the call that returned it, so that later calls can take their name from it.
+    let mut producers = BTreeMap::<u64, usize>::new();
+    // For each thread, the index of its latest call.
+    let mut latest = BTreeMap::<u32, usize>::new();
+    let mut calls: Vec<Call> = Vec::new();
+    for record in records {
+        let Some(step) = step(record.kind()) else {
+            continue;
+        };
+        let subject = match (record.detail().as_str(), step) {
+            ("", Step::Lookup | Step::FirstLaunch) => producers
+                .get(&record.input)
+                .and_then(|at| calls[*at].subject.clone()),
+            ("", _) => None,
+            (detail, _) => Some(detail.to_owned()),
+        };
+        let returned = record.end_ns != 0;
+        let until = if returned { Nanos(record.end_ns) } else { end };
+        let call = Call {
+            step,
+            function: record.function(),
+            subject,
+            device: match step {
+                Step::Context => Some(record.input as u32),
+                Step::FirstLaunch => (record.output as u32).checked_sub(1),
+                _ => None,
+            },
+            thread: record.thread,
+            start_ns: Nanos(record.start_ns).saturating_sub(start),
+            duration_ns: until.saturating_sub(Nanos(record.start_ns)),
+            result: returned.then_some(record.result),
+        };
+        let retain_only = record.kind() == RecordKind::PrimaryContext
+            && call.succeeded()
+            && call.duration_ns < RETAIN_ONLY_BELOW
+            && calls
+                .iter()
+                .any(|earlier| earlier.step == step && earlier.device == call.device);
+        // WSL's libcuda passes each call on to a second libcuda, which is traced too.
+        let forwarded = latest
+            .get(&call.thread)
+            .map(|at| &calls[*at])
+            .is_some_and(|outer| outer.function == call.function && call.start_ns < outer.end());
+        if !retain_only && !forwarded {
+            latest.insert(call.thread, calls.len());
+            if record.output != 0 && step != Step::FirstLaunch {
+                producers.insert(record.output, calls.len());
+            }
+            calls.push(call);
+        }
+    }
+    calls
+}

@@ -1,0 +1,252 @@
+//! Adds samples up, in memory that does not grow with the length of the wait.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use firstcall_report::trace::{Activity, Kind, Row, Stretch, merged, subjects};
+use firstcall_report::{Nanos, limits};
+
+use super::Sample;
+
+const MOST_ROWS: usize = 2_000;
+/// The newest spans stay open, because a sample can be backdated, or come after the wait's end.
+const OPEN_SPANS: usize = 64;
+/// The sampler itself is sometimes held up. One sample says too little about a longer gap than this.
+const LONGEST_GAP: Nanos = Nanos::from_millis(250);
+
+struct OpenSpan {
+    activity: Activity,
+    ns: u64,
+    /// The part of `ns` that was spent waiting for a CPU.
+    cpu_wait: u64,
+    launched: bool,
+}
+
+pub(super) struct Ledger {
+    /// The time up to which there are samples.
+    until: u64,
+    open: VecDeque<OpenSpan>,
+    /// The time in all, and before the first kernel.
+    rows: BTreeMap<Activity, [u64; 2]>,
+    /// The time of each kind in stretches of `width`, which doubles when there are too many.
+    buckets: Vec<BTreeMap<Kind, u64>>,
+    width: u64,
+    /// The time up to which `rows` and `buckets` are filled.
+    closed: u64,
+}
+
+impl Default for Ledger {
+    fn default() -> Self {
+        Self {
+            until: 0,
+            open: VecDeque::new(),
+            rows: BTreeMap::new(),
+            buckets: Vec::new(),
+            width: Nanos::from_millis(1).0,
+            closed: 0,
+        }
+    }
+}
+
+impl Ledger {
+    /// Charges the time since the last sample to this one, or to `unknown` if it was too long.
+    pub(super) fn record(&mut self, time: Nanos, sample: Sample, launched: bool) {
+        if time.0 > self.until + sample.cpu_wait.0 + LONGEST_GAP.0 {
+            self.charge(time, Activity::UNKNOWN.into(), launched);
+        }
+        self.charge(time, sample, launched);
+    }
+
+    fn charge(&mut self, time: Nanos, sample: Sample, launched: bool) {
+        self.take_back(sample.backdated.0);
+        let ns = time.0.saturating_sub(self.until);
+        self.until += ns;
+        let cpu_wait = sample.cpu_wait.0.min(ns);
+        match self.open.back_mut() {
+            Some(last) if last.activity == sample.activity && last.launched == launched => {
+                last.ns += ns;
+                last.cpu_wait += cpu_wait;
+            }
+            _ => self.open.push_back(OpenSpan {
+                activity: sample.activity,
+                ns,
+                cpu_wait,
+                launched,
+            }),
+        }
+        if self.open.len() > OPEN_SPANS {
+            self.close_oldest();
+        }
+    }
+
+    /// The account and the timeline of a wait that ended at `end`. The last sample stands for the
+    /// time after it.
+    pub(super) fn close(mut self, end: Nanos) -> (Vec<Row>, Vec<Stretch>) {
+        self.take_back(self.until.saturating_sub(end.0));
+        let last = self.open.back();
+        let launched = last.is_some_and(|span| span.launched);
+        let activity = last.map_or(Activity::UNKNOWN, |span| span.activity.clone());
+        self.record(end, activity.into(), launched);
+        while !self.open.is_empty() {
+            self.close_oldest();
+        }
+        let rows = self.rows.into_iter().map(|(activity, [all, early])| Row {
+            activity,
+            ns: Nanos(all),
+            before_first_kernel_ns: Nanos(early),
+        });
+        let mut timeline: Vec<Stretch> = Vec::new();
+        for bucket in self.buckets {
+            let ns = Nanos(bucket.values().sum());
+            let largest = bucket.into_iter().max_by_key(|(_, ns)| *ns);
+            let kind = largest.map_or(Kind::Unknown, |(kind, _)| kind);
+            match timeline.last_mut().filter(|last| last.kind == kind) {
+                Some(last) => last.ns.0 += ns.0,
+                None => timeline.push(Stretch { kind, ns }),
+            }
+        }
+        (merged(rows), timeline)
+    }
+
+    /// Forgets up to `ns` of the newest time.
+    fn take_back(&mut self, mut ns: u64) {
+        while ns > 0
+            && let Some(last) = self.open.back_mut()
+        {
+            let taken = ns.min(last.ns);
+            last.ns -= taken;
+            ns -= taken;
+            self.until -= taken;
+            last.cpu_wait = last.cpu_wait.min(last.ns);
+            if last.ns == 0 {
+                self.open.pop_back();
+            }
+        }
+    }
+
+    fn close_oldest(&mut self) {
+        if let Some(span) = self.open.pop_front() {
+            self.enter(span.activity, span.ns - span.cpu_wait, span.launched);
+            self.enter(
+                Activity::unnamed(Kind::CpuWait),
+                span.cpu_wait,
+                span.launched,
+            );
+        }
+    }
+
+    fn enter(&mut self, mut activity: Activity, mut ns: u64, launched: bool) {
+        if ns == 0 {
+            return;
+        }
+        let kind = activity.kind;
+        if self.rows.len() >= MOST_ROWS && !self.rows.contains_key(&activity) {
+            activity = Activity::new(kind, subjects::OTHERS);
+        }
+        let [all, early] = self.rows.entry(activity).or_default();
+        *all += ns;
+        *early += if launched { 0 } else { ns };
+
+        while (self.closed + ns).div_ceil(self.width) > limits::STRETCHES as u64 {
+            self.widen();
+        }
+        while ns > 0 {
+            let place = self.closed / self.width;
+            let part = self.width - self.closed % self.width;
+            let part = part.min(ns);
+            self.buckets.resize_with(place as usize + 1, BTreeMap::new);
+            *self.buckets[place as usize].entry(kind).or_default() += part;
+            self.closed += part;
+            ns -= part;
+        }
+    }
+
+    fn widen(&mut self) {
+        let pairs = self.buckets.chunks(2).map(|pair| {
+            let mut both = BTreeMap::new();
+            for (kind, ns) in pair.iter().flatten() {
+                *both.entry(*kind).or_default() += ns;
+            }
+            both
+        });
+        self.buckets = pairs.collect();
+        self.width *= 2;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn millis(rows: &[Row]) -> Vec<(Kind, u64)> {
+        rows.iter()
+            .map(|row| (row.activity.kind, row.ns.0 / 1_000_000))
+            .collect()
+    }
+
+    #[test]
+    fn hours_of_distinct_samples_add_up_in_bounded_tables() {
+        let mut ledger = Ledger::default();
+        for n in 1..=400_000 {
+            let kind = [Kind::Program, Kind::Gpu, Kind::Idle][n as usize / 1_000 % 3];
+            ledger.record(
+                Nanos::from_millis(25 * n),
+                Sample::new(kind, n.to_string()),
+                true,
+            );
+        }
+        let end = Nanos::from_millis(10_000_007);
+        let (rows, timeline) = ledger.close(end);
+        assert!(rows.len() <= MOST_ROWS + 3 && timeline.len() <= limits::STRETCHES);
+        assert_eq!(rows.iter().map(|row| row.ns).sum::<Nanos>(), end);
+        assert_eq!(
+            timeline.iter().map(|stretch| stretch.ns).sum::<Nanos>(),
+            end
+        );
+    }
+
+    #[test]
+    fn a_long_gap_between_samples_is_unknown_unless_the_cpus_were_busy() {
+        let mut ledger = Ledger::default();
+        for (time, cpu_wait) in [(100, 0), (700, 0), (710, 0), (1_110, 350)] {
+            let sample = Sample {
+                cpu_wait: Nanos::from_millis(cpu_wait),
+                ..Sample::new(Kind::Import, "torch")
+            };
+            ledger.record(Nanos::from_millis(time), sample, false);
+        }
+        let (rows, _) = ledger.close(Nanos::from_millis(1_110));
+        assert_eq!(
+            millis(&rows),
+            [
+                (Kind::Unknown, 600),
+                (Kind::CpuWait, 350),
+                (Kind::Import, 160)
+            ]
+        );
+    }
+
+    #[test]
+    fn samples_can_be_backdated_and_those_after_the_end_are_dropped() {
+        let mut ledger = Ledger::default();
+        let starved = Sample {
+            cpu_wait: Nanos::from_millis(10),
+            ..Sample::new(Kind::Program, "main")
+        };
+        ledger.record(Nanos::from_millis(100), starved, false);
+        let read = Sample {
+            backdated: Nanos::from_millis(60),
+            ..Sample::new(Kind::Read, "weights")
+        };
+        ledger.record(Nanos::from_millis(110), read, false);
+        ledger.record(
+            Nanos::from_millis(130),
+            Sample::new(Kind::Idle, "late"),
+            true,
+        );
+        let (rows, _) = ledger.close(Nanos::from_millis(105));
+        assert_eq!(
+            millis(&rows),
+            [(Kind::Read, 65), (Kind::Program, 30), (Kind::CpuWait, 10)]
+        );
+    }
+}

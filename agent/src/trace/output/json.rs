@@ -1,0 +1,112 @@
+//! `--json`, in format 1. docs/explain.md describes it, and programs rely on every field.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use firstcall_diagnosis::Finding;
+use firstcall_diagnosis::experiments::summary;
+use firstcall_report::Experiment;
+use firstcall_report::trace::{Step, Timeline};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::Explanation;
+
+pub(crate) fn json(explanation: &Explanation) -> String {
+    let Explanation { run, diagnosis, .. } = explanation;
+    let outcome = match (&run.trace, run.first_call(), run.first_kernel()) {
+        (Err(_), ..) => "not_traced",
+        (_, _, Some(_)) => "kernel_launched",
+        (_, Some(_), _) => "no_kernel",
+        _ => "no_cuda",
+    };
+    let summary = json!({
+        "format": 1,
+        "agent": env!("CARGO_PKG_VERSION"),
+        "command": explanation.command,
+        "ending": run.ending,
+        "wall_ns": run.wall,
+        "wait_ns": run.wait.ns,
+        "until": run.wait.until,
+        "account": run.wait.account,
+        "timeline": run.wait.timeline,
+        "stalls": run.wait.stalls,
+        "caches": run.wait.caches,
+        "outcome": outcome,
+        "verdict": diagnosis.verdict,
+        "sentence": diagnosis.sentence,
+        "first_call_ns": run.first_call(),
+        "first_kernel_ns": run.first_kernel(),
+        "jit_cache_growth_bytes": run.cache_growth,
+        "processes": Value::from_iter(explanation.processes.iter().map(process)),
+        "findings": Value::from_iter(diagnosis.findings.iter().map(finding)),
+        "experiments": Value::from_iter(explanation.experiments.iter().map(experiment)),
+        "jit_experiment": run.jit_experiment,
+        "notes": explanation.notes,
+    });
+    crate::ui::safe_json(summary.to_string().as_bytes())
+}
+
+/// Whether `file` holds what [`json`] writes.
+pub(super) fn is_in(file: &Path) -> bool {
+    let Ok(file) = File::open(file) else {
+        return false;
+    };
+    let fields = serde_json::from_reader::<_, BTreeMap<String, IgnoredAny>>(BufReader::new(file));
+    let ours = ["format", "agent", "outcome", "first_kernel_ns"];
+    fields.is_ok_and(|fields| ours.iter().all(|name| fields.contains_key(*name)))
+}
+
+/// Format 1 has a closed list of steps, so allocations stay a part of the time between calls.
+fn process(timeline: &Timeline) -> Value {
+    let steps = timeline
+        .steps
+        .iter()
+        .filter(|share| share.step != Step::Allocation);
+    let allocating = timeline.before_first_kernel(&[Step::Allocation]);
+    json!({
+        "pid": timeline.pid,
+        "program": timeline.program,
+        "conditions": timeline.conditions,
+        "before_cuda_ns": timeline.before_cuda_ns,
+        "between_calls_ns": timeline.between_calls_ns.0 + allocating.0,
+        "allocating_ns": allocating,
+        "first_kernel_ns": timeline.first_kernel_ns,
+        "first_kernel": timeline.first_kernel,
+        "steps": Vec::from_iter(steps),
+        "contexts": timeline.contexts,
+        "slowest": timeline.slowest,
+    })
+}
+
+fn finding(finding: &Finding) -> Value {
+    let (cause, fix) = (finding.cause, &finding.fix);
+    json!({
+        "cause": {
+            "id": cause.id,
+            "name": cause.name,
+            "fix": fix.text,
+            "needs_root": fix.needs_root,
+            "needs_reboot": fix.needs_reboot,
+            "trade_off": cause.trade_off.unwrap_or_default(),
+            "undo": cause.undo.unwrap_or_default(),
+        },
+        "status": finding.status,
+        "fix_helped": finding.fix_helped,
+        "cause_unknown": cause.is_symptom(),
+        "optional": finding.optional,
+        "evidence": finding.evidence,
+        "at_stake": finding.impact,
+        "lines": fix.lines,
+        "guide": fix.guide,
+        "price": finding.caveats(),
+    })
+}
+
+fn experiment(experiment: &Experiment) -> Value {
+    let mut value = json!(experiment);
+    value["account"] = summary(experiment).into();
+    value
+}

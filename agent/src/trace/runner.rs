@@ -1,0 +1,63 @@
+//! One run of the command.
+
+use std::ffi::{OsStr, OsString};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::Result;
+use firstcall_report::trace::Run;
+
+use super::goal::Goal;
+use super::platform::Launcher;
+use crate::facts;
+use crate::measure::variables::{self, Variables, conditions};
+
+pub(crate) struct Runner<'a> {
+    program: &'a OsStr,
+    arguments: &'a [OsString],
+    launcher: Launcher,
+}
+
+impl<'a> Runner<'a> {
+    pub(crate) fn new(command: &'a [OsString], goal: Option<Goal>) -> Result<Self> {
+        let (program, arguments) = command.split_first().expect("clap requires a command");
+        Ok(Self {
+            program,
+            arguments,
+            launcher: Launcher::new(goal)?,
+        })
+    }
+
+    /// Runs the command with the user's own input, output and settings. Also gives notes on what
+    /// could not be seen. A command that has not reached its goal after `patience` is stopped.
+    pub(crate) fn first_run(&self, patience: Option<Duration>) -> Result<(Run, Vec<String>)> {
+        let folder = facts::jit_cache_folder();
+        let cache_bytes = || folder.as_deref().map_or(0, facts::folder_bytes);
+        let before = cache_bytes();
+        let (mut run, notes) = self.launcher.run(self.command(), false, patience)?;
+        run.given = conditions(std::env::vars_os());
+        run.cache_growth = cache_bytes().saturating_sub(before);
+        Ok((run, notes))
+    }
+
+    /// Runs the command again for an experiment, with no input and with its output discarded.
+    pub(super) fn rerun(&self, variables: &Variables) -> Result<Run> {
+        let mut command = self.command();
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        variables::apply(variables, &mut command);
+        Ok(self.launcher.run(command, true, None)?.0)
+    }
+
+    pub(crate) fn release_signals(self) {
+        self.launcher.release_signals();
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(self.program);
+        command.args(self.arguments);
+        command
+    }
+}
