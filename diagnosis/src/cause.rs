@@ -16,7 +16,7 @@ pub struct Cause {
     pub class: Class,
     /// How the cause leads to the delay or the failure.
     pub mechanism: &'static str,
-    /// What people say when they meet it, in their own words.
+    /// What people notice, in the words that they would search for.
     pub symptoms: &'static [&'static str],
     pub(crate) errors: Errors,
     /// How firstcall sees it, and the experiment that proves it where there is one.
