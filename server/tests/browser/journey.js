@@ -47,7 +47,8 @@ test("a pasted error leads to its causes, and on to the commands for a platform"
   await search("$ nvidia-smi\nFailed to initialize NVML: Driver/library version mismatch\nNVML library version: 580.178");
   assert.match(await page.locator("h1").innerText(), /NVML error 18/);
   await press("link", /The fix, for each platform/);
-  assert.match(await page.locator("#commands").innerText(), /\/proc\/driver\/nvidia\/version[^]*Fix\. Reboot/);
+  assert.match(await page.locator("#check").innerText(), /\/proc\/driver\/nvidia\/version/);
+  assert.match(await page.locator("#fix").innerText(), /Reboot/);
 });
 
 test("a card that nobody has measured says so, and offers the nearest", async () => {
