@@ -6,7 +6,7 @@ use firstcall_report::{Change, cuda_error, settings};
 
 use crate::Evidence;
 use crate::causes::program::unused_contexts;
-use crate::causes::settings::jit_cache;
+use crate::causes::settings::{jit_cache, slowing_setting, work_queues};
 use crate::causes::wait::{cold_compile_cache, no_bytecode};
 use crate::evidence::{Machine, Program, Subject};
 
@@ -97,14 +97,14 @@ fn costly_settings(machine: &Machine) -> Vec<Change> {
     if let Some(name) = settings::eager_variable(machine.conditions) {
         changes.push(Change::set(name, "LAZY"));
     }
-    if settings::raised_queues(machine.conditions).is_some() {
+    if work_queues::raised_queues(machine.conditions).is_some() {
         changes.push(Change::unset(settings::MAX_CONNECTIONS));
     }
     changes
 }
 
 fn slowing_settings(machine: &Machine) -> Vec<Change> {
-    let slowing = settings::slowing(machine.conditions);
+    let slowing = slowing_setting::that_are_set(machine.conditions);
     slowing.map(|(name, _)| Change::unset(name)).collect()
 }
 

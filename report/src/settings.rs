@@ -1,8 +1,5 @@
 //! The environment variables that a report records. No other is ever read into one.
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
-
 use crate::{Conditions, ModuleLoading};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -36,7 +33,7 @@ pub const FORCE_JIT: &str = "CUDA_FORCE_JIT";
 pub const DISABLE_JIT: &str = "CUDA_DISABLE_JIT";
 const PRELOAD_LIBRARIES: &str = "CUDA_FORCE_PRELOAD_LIBRARIES";
 pub const PRELOAD: &str = "LD_PRELOAD";
-const INJECTION: &str = "CUDA_INJECTION64_PATH";
+pub const INJECTION: &str = "CUDA_INJECTION64_PATH";
 
 /// Python's variables for its bytecode. An experiment sets them, and no report records them.
 pub const BYTECODE_FOLDER: &str = "PYTHONPYCACHEPREFIX";
@@ -114,15 +111,6 @@ impl Setting {
     }
 }
 
-/// What a report says of the environment in which `value_of` looks names up.
-pub fn record<T: AsRef<OsStr>>(value_of: impl Fn(&str) -> Option<T>) -> BTreeMap<String, String> {
-    let entry = |setting: &Setting| {
-        let value = setting.recorded(&value_of(setting.name)?.as_ref().to_string_lossy());
-        Some((setting.name.to_owned(), value))
-    };
-    ALL.iter().filter_map(entry).collect()
-}
-
 /// The recorded settings, as name and value, that make timings differ from a default machine's.
 pub fn changing_timings(conditions: &Conditions) -> impl Iterator<Item = (&'static str, &str)> {
     ALL.iter().filter_map(|setting| {
@@ -138,23 +126,6 @@ pub fn is_on(conditions: &Conditions, name: &str) -> bool {
     changing_timings(conditions).any(|(other, _)| other == name)
 }
 
-/// The variables that only ever slow CUDA, and that no other finding covers.
-pub const SLOWING: &[&str] = &[
-    LAUNCH_BLOCKING,
-    DISABLE_PERF_BOOST,
-    FORCE_PTX_JIT,
-    FORCE_JIT,
-    DISABLE_PTX_JIT,
-    DISABLE_JIT,
-    PRELOAD,
-    INJECTION,
-];
-
-/// Those of [`changing_timings`] that are among the variables that only ever slow CUDA.
-pub fn slowing(conditions: &Conditions) -> impl Iterator<Item = (&'static str, &str)> {
-    changing_timings(conditions).filter(|(name, _)| SLOWING.contains(name))
-}
-
 /// The variable to set to LAZY, if loading is eager. The mode that the driver reports overrides the
 /// variable.
 pub fn eager_variable(conditions: &Conditions) -> Option<&'static str> {
@@ -165,12 +136,6 @@ pub fn eager_variable(conditions: &Conditions) -> Option<&'static str> {
     };
     let data = asked(MODULE_DATA_LOADING).then_some(MODULE_DATA_LOADING);
     eager.then_some(MODULE_LOADING).or(data)
-}
-
-/// The count of work queues, where it is above the default.
-pub fn raised_queues(conditions: &Conditions) -> Option<u32> {
-    let count = conditions.setting(MAX_CONNECTIONS)?.parse().ok();
-    count.filter(|count| *count > DEFAULT_CONNECTIONS)
 }
 
 #[cfg(test)]
@@ -186,14 +151,13 @@ mod tests {
     }
 
     #[test]
-    fn preloading_the_jit_libraries_is_the_default_and_opting_out_slows_nothing() {
+    fn preloading_the_jit_libraries_is_the_default() {
         for (value, changes_timings) in [("1", false), ("0", true)] {
             let conditions = Conditions {
                 settings: Some([(PRELOAD_LIBRARIES.into(), value.into())].into()),
                 ..Conditions::default()
             };
             assert_eq!(is_on(&conditions, PRELOAD_LIBRARIES), changes_timings);
-            assert_eq!(slowing(&conditions).count(), 0);
         }
     }
 

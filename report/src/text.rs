@@ -74,15 +74,6 @@ pub fn and_list<T: Borrow<str>>(items: &[T]) -> String {
     }
 }
 
-/// [`and_list`], or beyond `most` names "a, b and 7 more".
-pub fn some_of(names: &[&str], most: usize) -> String {
-    if names.len() <= most {
-        return and_list(names);
-    }
-    let more = number((names.len() - most) as u64);
-    format!("{} and {more} more", names[..most].join(", "))
-}
-
 /// Wraps `text` at `width` columns. A figure stays with its unit, and `code` stays on one line.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let options = Options::new(width)

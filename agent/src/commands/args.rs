@@ -125,14 +125,14 @@ pub(crate) struct ShowArgs {
     pub(crate) json: bool,
     /// Print a snippet for a forum post
     #[arg(long)]
-    pub(crate) format: Option<Format>,
+    pub(crate) format: Option<SnippetFormat>,
     /// The server for the snippet's permalink [default: the one that it was uploaded to]
     #[arg(long, value_name = "URL", requires = "format")]
     pub(crate) server: Option<Server>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Format {
+pub(crate) enum SnippetFormat {
     /// A table for Discourse, Reddit and GitHub
     Markdown,
     /// A table for XenForo

@@ -1,13 +1,16 @@
+//! `firstcall delete`: takes a report off a server.
+
 use anyhow::{Context, Result, bail};
 use firstcall_report::{Deletion, describe};
 
 use crate::client::{Client, Server};
 use crate::commands::args::DeleteArgs;
-use crate::files::home::Home;
+use crate::files::home::HomeFolder;
 use crate::{files, ui};
 
 pub(super) fn run(args: &DeleteArgs) -> Result<()> {
-    let (home, (id, linked)) = (Home::find(), args.report.clone());
+    let home = HomeFolder::find();
+    let (id, linked) = args.report.clone();
     let noted = || home.uploaded_to(id)?.parse().ok();
     let server = Server::chosen(args.server.clone().or(linked).or_else(noted))?;
     let client = Client::new(&server)?;

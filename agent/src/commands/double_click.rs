@@ -8,12 +8,12 @@ use anyhow::Result;
 
 use crate::client::Server;
 use crate::commands::args::{RunArgs, UploadArgs};
-use crate::files::home::Home;
+use crate::files::home::HomeFolder;
 use crate::ui;
 
 /// `args` are the defaults.
 pub(crate) fn run(args: &RunArgs) -> ExitCode {
-    let saved = || Home::find().saved_reports();
+    let saved = || HomeFolder::find().saved_reports();
     let before = saved();
     let status = super::exit_code(super::run::run(args));
     // A broken CUDA fails the run and still saves a report, which is worth uploading.

@@ -1,3 +1,5 @@
+//! `firstcall hold`: keeps the driver initialised.
+
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -5,7 +7,7 @@ use anyhow::{Result, bail};
 use crate::commands::args::HoldArgs;
 use crate::measure::child::holder;
 use crate::measure::safety;
-use crate::measure::session::{Interrupted, Results, Session, Task};
+use crate::measure::session::{ChildResults, ChildTask, Interrupted, Session};
 use crate::measure::survey::{Devices, Survey};
 use crate::{facts, ui};
 
@@ -23,7 +25,7 @@ pub(super) fn run(args: &HoldArgs) -> Result<()> {
 
 fn hold(args: &HoldArgs) -> Result<()> {
     let session = Session::new(START_TIMEOUT)?;
-    let mut results = Results::default();
+    let mut results = ChildResults::default();
     if args.context {
         let survey = Survey::begin(
             &session,
@@ -37,7 +39,7 @@ fn hold(args: &HoldArgs) -> Result<()> {
         // GPU.
         safety::require_consent(&safety::before_any_call(&facts::gather()), args.force)?;
     }
-    let task = Task::new(&holder::ROLE, args.device).args(args.context);
+    let task = ChildTask::new(&holder::ROLE, args.device).args(args.context);
     let holder = match results.error {
         None => session.hold(&task, &mut results)?,
         Some(_) => None,

@@ -1,13 +1,15 @@
+//! `firstcall key`: the key that signs reports.
+
 use anyhow::{Context, Result};
 use firstcall_report::SecretKey;
 
 use crate::commands::args::KeyAction;
-use crate::files::home::{self, Home, KEY_VARIABLE};
+use crate::files::home::{self, HomeFolder, KEY_VARIABLE};
 use crate::os::env_path;
 use crate::{files, ui};
 
 pub(super) fn run(action: Option<KeyAction>) -> Result<()> {
-    let home = Home::find();
+    let home = HomeFolder::find();
     let from_variable = env_path(KEY_VARIABLE).is_some();
     let key = match action {
         None => {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::client::{Client, Presence, Server};
 use crate::commands::args::ListArgs;
-use crate::files::home::Home;
+use crate::files::home::HomeFolder;
 use crate::{files, ui};
 
 #[derive(Serialize)]
@@ -28,7 +28,7 @@ struct ListedReport {
 }
 
 pub(super) fn run(args: &ListArgs) -> Result<()> {
-    let home = Home::find();
+    let home = HomeFolder::find();
     let server = args.server.clone().map(Server::chosen).transpose()?;
     let client = server.as_ref().map(Client::new).transpose()?;
     let server = server.map(|server| server.to_string()).unwrap_or_default();
@@ -89,7 +89,7 @@ fn print(entries: &[ListedReport], server: &str) -> Result<()> {
 /// Keeps what `server` answered, so that `list`, `show` and `delete` know it without asking again.
 /// The record of an upload to another server is left alone. Returns the server to link to.
 fn update_record(
-    home: &Home,
+    home: &HomeFolder,
     signed: &SignedReport,
     server: &str,
     answer: Option<Presence>,

@@ -11,7 +11,7 @@ use firstcall_report::{DeleteToken, Profile, Report, SecretKey, SignedReport, va
 use super::upload;
 use crate::client::Server;
 use crate::commands::args::OutputArgs;
-use crate::files::home::{self, Home};
+use crate::files::home::{self, HomeFolder};
 use crate::files::output::{OutputFile, REPORT};
 use crate::measure::survey::Measured;
 use crate::ui;
@@ -24,7 +24,7 @@ pub(super) struct Saved {
 }
 
 pub(crate) struct Reporter {
-    home: Home,
+    home: HomeFolder,
     key: SecretKey,
     /// The key could not be stored, and is lost when this process ends.
     ephemeral_key: bool,
@@ -35,7 +35,7 @@ pub(crate) struct Reporter {
 impl Reporter {
     /// Checks that a report can be saved and sent, before any time is spent on measuring.
     pub(crate) fn prepare(delivery: &OutputArgs) -> Result<Self> {
-        let home = Home::find();
+        let home = HomeFolder::find();
         let output = delivery.output.as_deref();
         let output = output
             .map(|file| OutputFile::open(file, REPORT))

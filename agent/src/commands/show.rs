@@ -7,26 +7,28 @@ use firstcall_diagnosis::snippet::{self, Markup};
 use firstcall_diagnosis::{Evidence, diagnose};
 use firstcall_report::describe;
 
-use crate::commands::args::{Format, ShowArgs};
-use crate::files::home::Home;
+use crate::commands::args::{ShowArgs, SnippetFormat};
+use crate::files::home::HomeFolder;
 use crate::{files, ui};
 
 pub(super) fn show(args: &ShowArgs) -> Result<()> {
     let signed = files::read_report(&args.file)?;
     let diagnosis = diagnose(Evidence {
-        peers: &Home::find().saved_peers(signed.id()).unwrap_or_default(),
+        peers: &HomeFolder::find()
+            .saved_peers(signed.id())
+            .unwrap_or_default(),
         local: &ui::local(),
         ..Evidence::from(signed.report())
     });
     let markup = match args.format {
         None if args.json => return ui::print_json(signed.payload()),
         None => return ui::print(&ui::report::render(signed.report(), &diagnosis)),
-        Some(Format::Markdown) => Markup::Markdown,
-        Some(Format::Bbcode) => Markup::Bbcode,
-        Some(Format::Phpbb) => Markup::Phpbb,
-        Some(Format::Text) => Markup::Text,
+        Some(SnippetFormat::Markdown) => Markup::Markdown,
+        Some(SnippetFormat::Bbcode) => Markup::Bbcode,
+        Some(SnippetFormat::Phpbb) => Markup::Phpbb,
+        Some(SnippetFormat::Text) => Markup::Text,
     };
-    let known = || Home::find().uploaded_to(signed.id());
+    let known = || HomeFolder::find().uploaded_to(signed.id());
     let server = args.server.as_ref().map(ToString::to_string).or_else(known);
     let permalink = server.map(|server| format!("{server}/r/{}", signed.id()));
     ui::print(&snippet::snippet(

@@ -10,13 +10,13 @@ use firstcall_report::{DeleteToken, Report, SecretKey, SignedReport, describe};
 
 use crate::client::{self, Client, Server};
 use crate::commands::args::UploadArgs;
-use crate::files::home::Home;
+use crate::files::home::HomeFolder;
 use crate::{files, ui};
 
 /// Uploads a saved report. Someone else's file needs no home folder and no key.
 pub(super) fn saved(file: &Path, to: &UploadArgs) -> Result<()> {
     let signed = files::read_report(file)?;
-    let keys = Home::find().all_keys().unwrap_or_default();
+    let keys = HomeFolder::find().all_keys().unwrap_or_default();
     run(
         &signed,
         Some(file),
@@ -83,9 +83,9 @@ pub(super) fn run(
         let _ = writeln!(out, "{line}");
     }
     out += &verdict(signed, &ranking.evidence, shown);
-    let _ = Home::find().save_peers(signed.id(), &ranking.evidence);
+    let _ = HomeFolder::find().save_peers(signed.id(), &ranking.evidence);
     if let Some(key) = owner {
-        let _ = Home::find().record_upload(signed, &server.to_string());
+        let _ = HomeFolder::find().record_upload(signed, &server.to_string());
         let id = signed.id();
         let token = DeleteToken::new(signed.id(), key);
         let delete = ui::own_command(&format!("delete {id}"));

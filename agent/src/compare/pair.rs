@@ -4,10 +4,9 @@
 //! running, where memory lay. More samples never average that away, so beside the samples' own
 //! spread each interval allows for a drift between runs, which was measured on unchanged machines.
 
-use serde::Serialize;
-
 use firstcall_report::catalogue::{self, Metric, Section};
 use firstcall_report::{Measurement, Nanos, Params, Report, describe, stats, text, validity};
+use serde::Serialize;
 
 /// Half an interval's width, in standard errors. A default run has some 40 series, and at this
 /// width (99.9% each) two runs of an unchanged machine seldom differ in any of them.
@@ -18,7 +17,7 @@ const SAME_WITHIN: f64 = 1.3;
 const EQUIVALENCE_ERRORS: f64 = 1.645;
 
 #[derive(Debug, Serialize)]
-pub struct Comparison {
+pub struct PairComparison {
     pub differences: Vec<Difference>,
     pub rows: Vec<ComparedSeries>,
     /// Series that only one of the reports has measured.
@@ -82,7 +81,7 @@ impl Conclusion {
     }
 }
 
-pub fn reports(a: &Report, b: &Report) -> Comparison {
+pub fn reports(a: &Report, b: &Report) -> PairComparison {
     let mut rows = Vec::new();
     let mut unpaired = Vec::new();
     for metric in catalogue::ALL {
@@ -113,7 +112,7 @@ pub fn reports(a: &Report, b: &Report) -> Comparison {
             row.verdict = Conclusion::Unknown;
         }
     }
-    Comparison {
+    PairComparison {
         a_not_counted,
         b_not_counted,
         a_is_broken: a.is_broken(),
@@ -129,9 +128,11 @@ pub fn reports(a: &Report, b: &Report) -> Comparison {
     }
 }
 
-impl Comparison {
+impl PairComparison {
     pub fn sentence(&self) -> String {
-        if let Some(name) = self.broke.first().filter(|_| !self.b_is_broken) {
+        if let Some(name) = self.broke.first()
+            && !self.b_is_broken
+        {
             return format!("\"{name}\" worked in A, but failed in B.");
         }
         match (self.a_is_broken, self.b_is_broken) {

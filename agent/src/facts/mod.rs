@@ -11,6 +11,7 @@ mod selection;
 mod windows;
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -73,7 +74,7 @@ fn is_virtual(maker_and_model: &str) -> bool {
 pub(crate) fn gather() -> MachineFacts {
     let mut machine = platform::gather();
     machine.host.arch = std::env::consts::ARCH.to_owned();
-    machine.settings = settings::record(|name| std::env::var_os(name));
+    machine.settings = recorded_settings(|name| std::env::var_os(name));
     machine.system.jit_cache = with_timeout(jit_cache).flatten();
     machine.visible_devices = std::env::var(settings::VISIBLE_DEVICES).ok();
     machine
@@ -161,4 +162,15 @@ fn with_timeout<T: Send + 'static>(read: impl FnOnce() -> T + Send + 'static) ->
         .spawn(move || sender.send(read()))
         .ok()?;
     result.recv_timeout(Duration::from_secs(2)).ok()
+}
+
+/// What a report says of the environment in which `value_of` looks names up.
+pub(crate) fn recorded_settings<T: AsRef<OsStr>>(
+    value_of: impl Fn(&str) -> Option<T>,
+) -> BTreeMap<String, String> {
+    let entry = |setting: &settings::Setting| {
+        let value = setting.recorded(&value_of(setting.name)?.as_ref().to_string_lossy());
+        Some((setting.name.to_owned(), value))
+    };
+    settings::ALL.iter().filter_map(entry).collect()
 }

@@ -18,9 +18,9 @@ pub(crate) const KEY_VARIABLE: &str = "FIRSTCALL_KEY";
 
 /// The agent's data folder. It is `None` if the user has no home, as in some containers, where the
 /// key can still come from the environment.
-pub(crate) struct Home(Option<PathBuf>);
+pub(crate) struct HomeFolder(Option<PathBuf>);
 
-impl Home {
+impl HomeFolder {
     pub(crate) fn find() -> Self {
         Self(env_path("FIRSTCALL_HOME").or_else(|| Some(data_folder()?.join("firstcall"))))
     }

@@ -24,13 +24,13 @@ const LONGEST: Duration = Duration::from_secs(60);
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// The time of one run, or how it failed.
-pub(crate) type Timing = Result<Nanos, Failure>;
+pub(crate) type TimeOrFailure = Result<Nanos, Failure>;
 
 /// `sample` makes one run with the changes that it is given.
 pub(crate) fn run(
     changes: &[Change],
     metric: &str,
-    mut sample: impl FnMut(&[Change]) -> Result<Timing>,
+    mut sample: impl FnMut(&[Change]) -> Result<TimeOrFailure>,
 ) -> Result<Experiment> {
     if changes
         .iter()

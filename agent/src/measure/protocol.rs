@@ -1,5 +1,5 @@
-//! What the parent and its child processes say to each other. A child gets a [`Job`] as its
-//! argument and writes one [`Event`] a line.
+//! What the parent and its child processes say to each other. A child gets a [`ChildJob`] as its
+//! argument and writes one [`ChildEvent`] a line.
 
 use std::path::PathBuf;
 
@@ -15,7 +15,7 @@ pub(crate) const CHILD_FLAG: &str = "--internal-child";
 pub(crate) const EVENT_PREFIX: &str = "firstcall-event ";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Job {
+pub(crate) struct ChildJob {
     pub(crate) role: String,
     /// The CUDA ordinal.
     pub(crate) device: u32,
@@ -24,7 +24,7 @@ pub(crate) struct Job {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Event {
+pub(crate) enum ChildEvent {
     /// The step that starts now, so that a hang or a crash can be named.
     Step(String),
     /// Samples to add to a series.

@@ -3,7 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
-use firstcall_report::{Conditions, settings};
+use firstcall_report::Conditions;
+
+use crate::facts;
 
 /// Variables to set, or with `None` to remove.
 pub(crate) type Variables = Vec<(String, Option<OsString>)>;
@@ -20,7 +22,7 @@ pub(crate) fn apply(variables: &Variables, command: &mut Command) {
 /// The allow-listed CUDA settings among `variables`, so that a summary is safe to post.
 pub(crate) fn conditions<T: AsRef<OsStr>>(variables: impl Iterator<Item = (T, T)>) -> Conditions {
     let variables: Vec<_> = variables.collect();
-    let recorded = settings::record(|name| {
+    let recorded = facts::recorded_settings(|name| {
         let (_, value) = variables.iter().find(|(other, _)| other.as_ref() == name)?;
         name.starts_with("CUDA_").then_some(value)
     });

@@ -1,3 +1,5 @@
+//! Processes and clocks on Linux.
+
 use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};

@@ -1,3 +1,5 @@
+//! Processes and clocks on Windows.
+
 use std::ffi::c_void;
 use std::os::windows::io::AsRawHandle;
 use std::os::windows::process::CommandExt;

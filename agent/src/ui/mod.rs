@@ -12,7 +12,7 @@ use std::io::{IsTerminal, Write};
 use anyhow::{Context, Result};
 use firstcall_report::text;
 
-pub(crate) use progress::Progress;
+pub(crate) use progress::ProgressDisplay;
 pub(crate) use shell::{local, own_command, quoted, quoted_path};
 
 /// Prose is wrapped to this many columns, or to the terminal's if it has fewer.
@@ -95,4 +95,13 @@ pub(crate) fn bar(share: f64, width: usize) -> String {
 pub(crate) fn print_stderr(text: &str) -> Result<()> {
     note(text.trim_end_matches('\n'));
     Ok(())
+}
+
+/// "a, b and c", or beyond `most` names "a, b and 7 more".
+pub(crate) fn some_of(names: &[&str], most: usize) -> String {
+    if names.len() <= most {
+        return text::and_list(names);
+    }
+    let more = text::number((names.len() - most) as u64);
+    format!("{} and {more} more", names[..most].join(", "))
 }

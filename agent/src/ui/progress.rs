@@ -1,3 +1,5 @@
+//! What the user sees while the probes run.
+
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -11,13 +13,13 @@ const SLOW_STEP: Duration = Duration::from_secs(5);
 
 /// A bar on a terminal, and a line for each stage elsewhere. It has no thread of its own: it is
 /// drawn between samples and while the parent waits.
-pub(crate) struct Progress {
+pub(crate) struct ProgressDisplay {
     bar: ProgressBar,
     stage: Cell<u64>,
     warned: Cell<bool>,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub(crate) fn new() -> Self {
         let style = ProgressStyle::with_template(
             "{spinner:.cyan} {bar:24.cyan/dim} {elapsed:>3} {wide_msg}",
@@ -76,7 +78,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressDisplay {
     fn drop(&mut self) {
         self.clear();
     }

@@ -1,3 +1,5 @@
+//! The options of `explain`.
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use firstcall_report::{Nanos, stats};
 use serde::Serialize;
 
 use super::{Node, NodeVerdict, RankedNode, index};
-use firstcall_report::{Nanos, stats};
 
 /// A fact in which one node differs from the typical ones.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -21,11 +21,11 @@ pub struct DistinctFact {
 pub struct VaryingFact {
     pub what: &'static str,
     /// The commonest first.
-    pub variants: Vec<Variant>,
+    pub variants: Vec<FactValue>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Variant {
+pub struct FactValue {
     pub value: String,
     pub nodes: Vec<String>,
     /// The median among those of the nodes whose runs count.
@@ -56,7 +56,10 @@ pub(super) fn set_apart(nodes: &[&Node], rows: &mut [RankedNode]) {
     for what in names(nodes) {
         let values = values(&peers, what);
         for (node, row) in nodes.iter().zip(&mut *rows) {
-            let Some(value) = node.fact(what).filter(|_| !is_typical(row)) else {
+            if is_typical(row) {
+                continue;
+            }
+            let Some(value) = node.fact(what) else {
                 continue;
             };
             let others = values.iter().filter(|(other, _)| **other != value);
@@ -94,12 +97,12 @@ pub(super) fn varying(nodes: &[&Node]) -> Vec<VaryingFact> {
         for (value, members) in values {
             let members = || members.iter().map(|&at| nodes[at]);
             let times: Vec<Nanos> = members().filter_map(Node::counted_first_call).collect();
-            let variant = Variant {
+            let variant = FactValue {
                 value: value.to_owned(),
                 nodes: members().map(|node| node.name.clone()).collect(),
                 first_call_ns: stats::median(&times),
             };
-            let is_commoner = |other: &Variant| other.nodes.len() >= variant.nodes.len();
+            let is_commoner = |other: &FactValue| other.nodes.len() >= variant.nodes.len();
             variants.insert(variants.partition_point(is_commoner), variant);
         }
         facts.push(VaryingFact { what, variants });

@@ -1,7 +1,8 @@
 //! What makes a node an outlier whatever its timings are.
 
-use super::{Node, index};
 use firstcall_report::{stats, text};
+
+use super::{Node, index};
 
 /// For each node, sentences on its failures. Then the failures of probes that several nodes tried
 /// and none passed, which say something about the software and nothing about one node. A failure
@@ -14,9 +15,12 @@ pub(super) fn failures(nodes: &[&Node]) -> (Vec<Vec<String>>, Vec<String>) {
     let mut each = Vec::new();
     let mut common = Vec::new();
     for node in nodes {
-        let mut own = Vec::from_iter(node.start_failure.clone());
-        let attempts = node.attempts.iter();
-        for (metric, failure) in attempts.filter(|_| node.start_failure.is_none()) {
+        if let Some(failure) = &node.start_failure {
+            each.push(vec![failure.clone()]);
+            continue;
+        }
+        let mut own = Vec::new();
+        for (metric, failure) in &node.attempts {
             let is_common = tried[metric].len() > 1 && !worked.contains_key(metric);
             match failure {
                 Some(failure) if !is_common => own.push(failure.clone()),

@@ -8,14 +8,15 @@ mod timings;
 
 use std::collections::BTreeMap;
 
+use firstcall_report::{Nanos, stats, text};
 use serde::Serialize;
 
-pub use facts::{DistinctFact, Variant, VaryingFact};
+use crate::ui::some_of;
+use timings::{FEWEST_NODES, OutlierLimits};
+
+pub use facts::{DistinctFact, FactValue, VaryingFact};
 pub use node::Node;
 pub use timings::SlowSeries;
-use timings::{FEWEST_NODES, Limits};
-
-use firstcall_report::{Nanos, stats, text};
 
 #[derive(Debug, Serialize)]
 pub struct Fleet {
@@ -23,12 +24,12 @@ pub struct Fleet {
     /// Whether any of the reports was generated, not measured.
     pub synthetic: bool,
     /// In the order of their cards' names.
-    pub groups: Vec<Group>,
+    pub groups: Vec<CardGroup>,
 }
 
 /// The nodes with one model of card.
 #[derive(Debug, Serialize)]
-pub struct Group {
+pub struct CardGroup {
     pub card: String,
     /// The typical first call. `None` where there are too few nodes to tell.
     pub typical_ns: Option<Nanos>,
@@ -107,6 +108,11 @@ impl Fleet {
     }
 
     fn summary(&self) -> String {
+        if !self.is_conclusive() {
+            return format!(
+                "Too few to tell: at least {FEWEST_NODES} nodes with the same card need valid timings."
+            );
+        }
         let with = |verdict| self.rows().filter(|row| row.verdict == verdict).count();
         let all = self.rows().count();
         let unjudged = with(NodeVerdict::NotCounted) + with(NodeVerdict::Unknown);
@@ -114,16 +120,11 @@ impl Fleet {
         let outliers: Vec<&str> = outliers.map(|row| row.name.as_str()).collect();
         let judged = text::count(all - unjudged, "node");
         let mut sentence = match outliers.len() {
-            _ if !self.is_conclusive() => {
-                return format!(
-                    "Too few to tell: at least {FEWEST_NODES} nodes with the same card need valid timings."
-                );
-            }
             0 => format!("No outlier among {judged}."),
             count => format!(
                 "{} among {judged}: {}.",
                 text::count(count, "outlier"),
-                text::some_of(&outliers, 5)
+                some_of(&outliers, 5)
             ),
         };
         for (count, what) in [
@@ -142,7 +143,7 @@ impl Fleet {
 }
 
 pub fn compare(nodes: &[Node]) -> Fleet {
-    let limits = Limits::of(nodes);
+    let limits = OutlierLimits::of(nodes);
     let cards = node::cards(nodes);
     let groups = index(&mut cards.into_iter().enumerate()).into_iter();
     let groups = groups.map(|(card, members)| {
@@ -158,7 +159,7 @@ pub fn compare(nodes: &[Node]) -> Fleet {
     fleet
 }
 
-fn group(card: &str, members: &[&Node], limits: Limits) -> Group {
+fn group(card: &str, members: &[&Node], limits: OutlierLimits) -> CardGroup {
     let reported = members.iter().filter(|node| node.absence.is_none());
     let nodes: &[&Node] = &Vec::from_iter(reported.copied());
     let (failures, common_failures) = faults::failures(nodes);
@@ -168,10 +169,12 @@ fn group(card: &str, members: &[&Node], limits: Limits) -> Group {
     let each = nodes.iter().zip(failures).zip(missing).zip(timings);
     for (((node, mut reasons), missing), timing) in each {
         let (by_timing, doubt) = timing.verdict(node);
-        let verdict = match &missing {
-            _ if !reasons.is_empty() => NodeVerdict::Failed,
-            Some(_) => NodeVerdict::MissingGpu,
-            None => by_timing,
+        let verdict = if !reasons.is_empty() {
+            NodeVerdict::Failed
+        } else if missing.is_some() {
+            NodeVerdict::MissingGpu
+        } else {
+            by_timing
         };
         reasons.extend(missing);
         reasons.extend(doubt);
@@ -191,7 +194,7 @@ fn group(card: &str, members: &[&Node], limits: Limits) -> Group {
     facts::set_apart(nodes, &mut rows);
     let mut rows = ranked(nodes, rows);
     rows.extend(members.iter().filter_map(|node| row_without_report(node)));
-    Group {
+    CardGroup {
         card: card.to_owned(),
         typical_ns,
         common_failures,

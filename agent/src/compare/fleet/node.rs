@@ -1,9 +1,10 @@
 //! What a comparison of many machines needs of one report.
 
-use crate::compare::pair;
 use firstcall_diagnosis::diagnose;
 use firstcall_report::catalogue::{self, FIRST_CALL, Metric};
 use firstcall_report::{Measurement, Nanos, Report, describe, text, validity};
+
+use crate::compare::pair;
 
 const UNIDENTIFIED: &str = "Unidentified GPU";
 
@@ -28,11 +29,11 @@ pub struct Node {
     /// Why its timings do not describe the machine, if they do not.
     pub(super) exclusion: Option<String>,
     /// Empty unless the run counts.
-    pub(super) series: Vec<Series>,
+    pub(super) series: Vec<NodeSeries>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Series {
+pub(super) struct NodeSeries {
     pub(super) metric: &'static Metric,
     pub(super) label: String,
     pub(super) median: Nanos,
@@ -52,8 +53,10 @@ impl Node {
             None => on_bus.and_then(|gpus| Some(gpus.first()?.device_id.clone())),
         };
         let exclusion = exclusion(report);
-        let counts = exclusion.is_none() && !report.is_broken();
-        let measured = report.measurements.iter().filter(|_| counts);
+        let mut series = Vec::new();
+        if exclusion.is_none() && !report.is_broken() {
+            series.extend(report.measurements.iter().filter_map(NodeSeries::of));
+        }
         let attempts = catalogue::ALL.iter().filter_map(|m| attempt(report, m));
         Self {
             name,
@@ -73,7 +76,7 @@ impl Node {
             start_failure: report.is_broken().then(|| diagnose(report).sentence),
             attempts: attempts.collect(),
             exclusion,
-            series: measured.filter_map(Series::of).collect(),
+            series,
         }
     }
 
@@ -92,11 +95,14 @@ impl Node {
     }
 
     pub(super) fn counted_first_call(&self) -> Option<Nanos> {
-        self.first_call.filter(|_| !self.series.is_empty())
+        if self.series.is_empty() {
+            return None;
+        }
+        self.first_call
     }
 }
 
-impl Series {
+impl NodeSeries {
     fn of(series: &Measurement) -> Option<Self> {
         let metric = series.known_metric()?;
         let median = series.median()?;

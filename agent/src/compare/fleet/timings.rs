@@ -1,12 +1,12 @@
 //! Which nodes of a group are slower than the typical ones beyond noise. All arithmetic is on the
 //! logarithms of medians.
 
-use serde::Serialize;
-
-use super::node::Series;
-use super::{Node, NodeVerdict, index};
 use firstcall_report::catalogue::{FIRST_CALL, Section};
 use firstcall_report::{Nanos, stats};
+use serde::Serialize;
+
+use super::node::NodeSeries;
+use super::{Node, NodeVerdict, index};
 
 /// With fewer, nothing says which of the nodes is the unusual one.
 pub(super) const FEWEST_NODES: usize = 3;
@@ -33,7 +33,7 @@ pub struct SlowSeries {
 
 /// What one node's timings show.
 #[derive(Default)]
-pub(super) struct Timing {
+pub(super) struct NodeTimings {
     /// A sentence on a series that looks slow, but not beyond noise.
     doubt: Option<String>,
     is_faster: bool,
@@ -64,12 +64,12 @@ impl std::fmt::Display for SlowSeries {
 /// The standard errors beyond which a series is an outlier. Every series of every node is a chance
 /// of a false alarm, so the limits grow with their number (Bonferroni's correction).
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(super) struct OutlierLimits {
     first_call: f64,
     other: f64,
 }
 
-impl Limits {
+impl OutlierLimits {
     pub(super) fn of(nodes: &[Node]) -> Self {
         /// Enough for Student's t to be the normal distribution.
         const FREEDOM: f64 = 1000.0;
@@ -88,24 +88,24 @@ impl Limits {
 pub(super) fn judge(
     nodes: &[&Node],
     missing_gpus: &[Option<String>],
-    limits: Limits,
-) -> (Vec<Timing>, Option<Nanos>) {
+    limits: OutlierLimits,
+) -> (Vec<NodeTimings>, Option<Nanos>) {
     // A node starts faster with fewer GPUs, or while another process holds the driver. A minority
     // of such nodes must not make the others look slow.
     let mostly_held = nodes.iter().filter(|node| node.held).count() * 2 > nodes.len();
     let sets_baseline = |at: usize| missing_gpus[at].is_none() && (mostly_held || !nodes[at].held);
-    let mut all: Vec<(usize, &Series)> = Vec::new();
+    let mut all: Vec<(usize, &NodeSeries)> = Vec::new();
     for (at, node) in nodes.iter().enumerate() {
         all.extend(node.series.iter().map(|series| (at, series)));
     }
-    let mut timings: Vec<Timing> = nodes.iter().map(|_| Timing::default()).collect();
+    let mut timings: Vec<NodeTimings> = nodes.iter().map(|_| NodeTimings::default()).collect();
     let mut typical_first_call = None;
     let mut labels = all.iter().map(|(_, s)| s.label.as_str()).enumerate();
     let mut comparable = Vec::new();
     for members in index(&mut labels).values() {
         let members = Vec::from_iter(members.iter().map(|&member| all[member]));
         let peers = members.iter().filter(|(at, _)| sets_baseline(*at));
-        let peers: Vec<&Series> = peers.map(|(_, series)| *series).collect();
+        let peers: Vec<&NodeSeries> = peers.map(|(_, series)| *series).collect();
         if peers.len() >= FEWEST_NODES {
             comparable.push((members, peers));
         }
@@ -132,13 +132,13 @@ pub(super) fn judge(
 
 /// The spread of one series. A few nodes show too little of it, so the margin grows as they get
 /// fewer: the spread is taken 2.5 times for three nodes, and 1.05 times for 64.
-fn spread_with_margin(peers: &[&Series]) -> Option<f64> {
+fn spread_with_margin(peers: &[&NodeSeries]) -> Option<f64> {
     let levels = Vec::from_iter(peers.iter().map(|series| series.level()));
     let margin = 1.0 + 3.0 / (peers.len() - 1) as f64;
     Some(stats::median_deviation(&levels)? * stats::MAD_SCALE * margin)
 }
 
-impl Series {
+impl NodeSeries {
     fn level(&self) -> f64 {
         self.median.as_f64().max(1.0).ln()
     }
@@ -155,7 +155,7 @@ impl Baseline {
     ///
     /// A few nodes can agree in one series by chance. So the spread is never taken to be less than
     /// `assumed_spread`, which all the series show together, or than that between one machine's runs.
-    fn of(peers: &[&Series], assumed_spread: f64) -> Option<Self> {
+    fn of(peers: &[&NodeSeries], assumed_spread: f64) -> Option<Self> {
         const ROUNDS: usize = 5;
         const KEPT_DEVIATIONS: f64 = 3.0;
         let levels = Vec::from_iter(peers.iter().map(|series| series.level()));
@@ -187,8 +187,8 @@ impl Baseline {
     }
 }
 
-impl Timing {
-    fn add(&mut self, series: &Series, baseline: &Baseline, limits: Limits) {
+impl NodeTimings {
+    fn add(&mut self, series: &NodeSeries, baseline: &Baseline, limits: OutlierLimits) {
         let is_headline = series.is_headline();
         let limit = if is_headline {
             limits.first_call

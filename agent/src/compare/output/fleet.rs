@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::compare::fleet::{Fleet, Group, NodeVerdict, RankedNode, Variant};
-use crate::ui::paragraph;
+use crate::compare::fleet::{CardGroup, FactValue, Fleet, NodeVerdict, RankedNode};
+use crate::ui::{paragraph, some_of};
 use console::{Alignment, measure_text_width, pad_str, style};
 use firstcall_report::text;
 
@@ -77,7 +77,7 @@ fn ranking(rows: &[RankedNode]) -> String {
     out
 }
 
-fn differences_and_failures(group: &Group) -> String {
+fn differences_and_failures(group: &CardGroup) -> String {
     let mut out = String::new();
     if !group.varying_facts.is_empty() {
         out += &heading("What differs between the set-ups, with the median first call");
@@ -101,7 +101,7 @@ fn differences_and_failures(group: &Group) -> String {
     out
 }
 
-fn variant_line(variant: &Variant) -> String {
+fn variant_line(variant: &FactValue) -> String {
     let nodes = match variant.nodes.len() {
         ..=2 => variant.nodes.join(" and "),
         count => text::count(count, "node"),
@@ -146,7 +146,7 @@ fn details(rows: &[RankedNode]) -> String {
         }
         if !lines.is_empty() {
             let verdict = text::capitalised(row.verdict.label());
-            out += &heading(&format!("{verdict}: {}", text::some_of(&names, 16)));
+            out += &heading(&format!("{verdict}: {}", some_of(&names, 16)));
         }
         for line in lines {
             out += &paragraph(&line, 4);

@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use crate::compare::pair::{Comparison, Conclusion};
-use crate::ui::paragraph;
+use crate::compare::pair::{Conclusion, PairComparison};
+use crate::ui::{paragraph, some_of};
 use console::style;
 use firstcall_diagnosis::{Evidence, diagnose};
 use firstcall_report::{Report, describe, text};
 
-pub(crate) fn render(a: &Report, b: &Report, comparison: &Comparison) -> String {
+pub(crate) fn render(a: &Report, b: &Report, comparison: &PairComparison) -> String {
     let mut out = String::new();
     for (name, report) in [("A", a), ("B", b)] {
         let _ = writeln!(
@@ -71,7 +71,7 @@ pub(crate) fn render(a: &Report, b: &Report, comparison: &Comparison) -> String 
     }
     for alike in unpaired.chunk_by(|one, next| (one.a, one.b) == (next.a, next.b)) {
         let labels = Vec::from_iter(alike.iter().map(|one| one.label.as_str()));
-        let labels = text::some_of(&labels, 3);
+        let labels = some_of(&labels, 3);
         let first = &alike[0];
         out += &paragraph(&format!("{labels}: {} in A, {} in B", first.a, first.b), 2);
     }

@@ -11,7 +11,7 @@ use firstcall_report::catalogue::{CONTEXT, INIT, LOAD};
 use super::cuda::{Context, Cuda, Device};
 use super::{Child, ChildRole};
 use crate::facts::DeviceFacts;
-use crate::measure::protocol::{Event, ProbeError};
+use crate::measure::protocol::{ChildEvent, ProbeError};
 
 /// Lists the devices. It creates no context, so it locks no job out.
 pub(crate) static LIST: ChildRole = ChildRole {
@@ -20,7 +20,7 @@ pub(crate) static LIST: ChildRole = ChildRole {
         let cuda = initialised(child)?;
         let uuid_at = |ordinal| uuid(&cuda, cuda.device_at(ordinal).ok()?);
         let uuids = (0..cuda.device_count()?).map(uuid_at).collect();
-        child.send(&Event::Devices(uuids));
+        child.send(&ChildEvent::Devices(uuids));
         Ok(())
     },
 };

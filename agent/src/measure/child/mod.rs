@@ -19,7 +19,7 @@ use firstcall_report::catalogue::Metric;
 use firstcall_report::{Measurement, Nanos};
 use serde::de::DeserializeOwned;
 
-use crate::measure::protocol::{EVENT_PREFIX, Event, Job, ProbeError};
+use crate::measure::protocol::{ChildEvent, ChildJob, EVENT_PREFIX, ProbeError};
 use crate::{facts, os};
 
 /// Something that a child process can be started to do.
@@ -29,7 +29,7 @@ pub(crate) struct ChildRole {
 }
 
 pub(crate) struct Child {
-    job: Job,
+    job: ChildJob,
     /// Buffered events. They are written together when the next step begins.
     pending: Vec<u8>,
 }
@@ -37,7 +37,7 @@ pub(crate) struct Child {
 /// Runs the role that `job` names: one of `probe_roles`, or one of this module's own.
 pub(crate) fn main(job: &str, probe_roles: impl Iterator<Item = &'static ChildRole>) -> ExitCode {
     os::become_child();
-    let Ok(job) = serde_json::from_str::<Job>(job) else {
+    let Ok(job) = serde_json::from_str::<ChildJob>(job) else {
         return ExitCode::from(2);
     };
     let mut roles = probe_roles.chain([&nvml::ROLE, &device::LIST, &holder::ROLE]);
@@ -48,9 +48,9 @@ pub(crate) fn main(job: &str, probe_roles: impl Iterator<Item = &'static ChildRo
         job,
         pending: Vec::new(),
     };
-    let last = (role.body)(&mut child).map_or_else(Event::Failed, |()| Event::Done);
+    let last = (role.body)(&mut child).map_or_else(ChildEvent::Failed, |()| ChildEvent::Done);
     if let Some(contention) = facts::cpu_contention() {
-        child.send(&Event::Contention(contention));
+        child.send(&ChildEvent::Contention(contention));
     }
     child.send(&last);
     child.flush();
@@ -63,7 +63,7 @@ impl Child {
             .map_err(|_| ProbeError::failed("the probe's job was malformed"))
     }
 
-    pub(crate) fn send(&mut self, event: &Event) {
+    pub(crate) fn send(&mut self, event: &ChildEvent) {
         // Start a new line, in case a library printed text without ending its line.
         self.pending.push(b'\n');
         self.pending.extend(EVENT_PREFIX.as_bytes());
@@ -73,12 +73,12 @@ impl Child {
     }
 
     pub(crate) fn record(&mut self, series: Measurement) {
-        self.send(&Event::Series(series));
+        self.send(&ChildEvent::Series(series));
     }
 
     /// Announces the step that follows, which also renews the child's deadline.
     pub(crate) fn step(&mut self, metric: &Metric) {
-        self.send(&Event::Step(metric.id.to_owned()));
+        self.send(&ChildEvent::Step(metric.id.to_owned()));
         self.flush();
     }
 
@@ -100,7 +100,7 @@ impl Child {
     /// Tells the parent that this child is ready, and returns the parent's next line. `None` once
     /// the parent has closed our input.
     pub(crate) fn ready(&mut self) -> Option<String> {
-        self.send(&Event::Ready);
+        self.send(&ChildEvent::Ready);
         self.flush();
         std::io::stdin().lines().next()?.ok()
     }

@@ -13,14 +13,14 @@ use serde::{Deserialize, Serialize};
 use super::library::{self, functions};
 use super::{Child, ChildRole};
 use crate::facts::{NvmlFacts, NvmlGpu};
-use crate::measure::protocol::{Event, ProbeError};
+use crate::measure::protocol::{ChildEvent, ProbeError};
 
 /// Its argument is a [`LoadWatch`].
 pub(crate) static ROLE: ChildRole = ChildRole {
     name: "nvml",
     body: |child| {
         let facts = read(child, child.args()?);
-        child.send(&Event::Nvml(facts));
+        child.send(&ChildEvent::Nvml(facts));
         Ok(())
     },
 };

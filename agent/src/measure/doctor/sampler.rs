@@ -8,16 +8,16 @@ use firstcall_report::{Change, settings};
 
 use crate::facts;
 use crate::measure::child::holder;
-use crate::measure::experiment::{self, Timing};
+use crate::measure::experiment::{self, TimeOrFailure};
 use crate::measure::probes::{jit, latency, lu, startup};
-use crate::measure::session::{Results, Session, Task};
+use crate::measure::session::{ChildResults, ChildTask, Session};
 use crate::measure::survey::{Measured, Survey};
 
 pub(super) struct Sampler<'a> {
     session: &'a Session,
     device: u32,
     /// One task for each cuBLAS library, which times `cublasCreate`. Samples use the first.
-    cublas: Vec<Task>,
+    cublas: Vec<ChildTask>,
     driver_folder: Option<PathBuf>,
     /// The user's JIT cache, if it is read-only. Only then can a probe use it without changing it.
     unwritable_cache: Option<PathBuf>,
@@ -54,7 +54,7 @@ impl<'a> Sampler<'a> {
     pub(super) fn choose_cublas(&mut self) -> Result<bool> {
         if self.cublas.len() > 1 {
             for index in 0..self.cublas.len() {
-                let mut results = Results::default();
+                let mut results = ChildResults::default();
                 self.session.run(&self.cublas[index], &mut results)?;
                 if results.hung() || results.of(&BLAS_CREATE).is_some() {
                     self.cublas.swap(0, index);
@@ -65,11 +65,15 @@ impl<'a> Sampler<'a> {
         Ok(!self.cublas.is_empty())
     }
 
-    pub(super) fn sample(&self, metric: &'static Metric, changes: &[Change]) -> Result<Timing> {
-        let mut results = Results::default();
+    pub(super) fn sample(
+        &self,
+        metric: &'static Metric,
+        changes: &[Change],
+    ) -> Result<TimeOrFailure> {
+        let mut results = ChildResults::default();
         let mut holding = None;
         if changes.contains(&Change::Holder) {
-            let task = self.changed(Task::new(&holder::ROLE, self.device), changes);
+            let task = self.changed(ChildTask::new(&holder::ROLE, self.device), changes);
             holding = self.session.hold(&task, &mut results)?;
         }
         if results.error.is_none() {
@@ -82,19 +86,25 @@ impl<'a> Sampler<'a> {
     }
 
     /// The child that measures `metric` on the machine as it is.
-    fn task(&self, metric: &Metric) -> Task {
-        match (self.cublas.first(), &self.unwritable_cache) {
-            (Some(create), _) if *metric == BLAS_CREATE => create.clone(),
-            (_, Some(folder)) if *metric == JIT => {
-                jit::one_module(self.device).set(settings::CACHE_PATH, folder)
+    fn task(&self, metric: &Metric) -> ChildTask {
+        if *metric == BLAS_CREATE
+            && let Some(create) = self.cublas.first()
+        {
+            create.clone()
+        } else if *metric == JIT {
+            let task = jit::one_module(self.device);
+            match &self.unwritable_cache {
+                Some(folder) => task.set(settings::CACHE_PATH, folder),
+                None => task,
             }
-            _ if *metric == JIT => jit::one_module(self.device),
-            _ if *metric == FIRST_CALL => Task::new(&startup::ROLE, self.device),
-            _ => latency::brief(self.device),
+        } else if *metric == FIRST_CALL {
+            ChildTask::new(&startup::ROLE, self.device)
+        } else {
+            latency::brief(self.device)
         }
     }
 
-    fn changed(&self, task: Task, changes: &[Change]) -> Task {
+    fn changed(&self, task: ChildTask, changes: &[Change]) -> ChildTask {
         let scratch = self.session.scratch();
         let task = task.with(experiment::variables(
             changes,

@@ -8,7 +8,7 @@ use super::{Probe, ProbeContext};
 use crate::measure::child::cuda::Cuda;
 use crate::measure::child::{Child, ChildRole, device, timed};
 use crate::measure::protocol::ProbeError;
-use crate::measure::session::{Repeat, Results, placeholder};
+use crate::measure::session::{ChildResults, Repeat, placeholder};
 
 pub(super) static PROBE: Probe = Probe {
     name: "bandwidth",
@@ -36,7 +36,7 @@ fn labelled(series: Measurement, memory: &str) -> Measurement {
 }
 
 fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
-    let mut results = Results::default();
+    let mut results = ChildResults::default();
     cx.session
         .repeat(&cx.task(&ROLE), cx.rounds(1, 3), &mut results)?;
     let kinds = |metric: &&Metric| MEMORY.map(|memory| labelled(placeholder(metric), memory));

@@ -8,7 +8,7 @@ use firstcall_report::{GpuState, Measurement, Profile};
 
 use super::{Probe, ProbeContext, startup};
 use crate::facts;
-use crate::measure::session::Results;
+use crate::measure::session::ChildResults;
 
 pub(super) static PROBE: Probe = Probe {
     name: "idle",
@@ -29,7 +29,7 @@ const FALLING_ASLEEP: Duration = Duration::from_secs(60);
 fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
     let session = cx.session;
     let sleeps = cx.machine.system.gpu_state == Some(GpuState::Asleep);
-    let mut results = Results::default();
+    let mut results = ChildResults::default();
     let mut state = None;
     for _ in cx.rounds(1, 3).rounds() {
         let start = Instant::now();

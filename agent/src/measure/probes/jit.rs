@@ -12,7 +12,7 @@ use super::{Probe, ProbeContext};
 use crate::measure::child::kernel::Kernel;
 use crate::measure::child::{Child, ChildRole, device};
 use crate::measure::protocol::ProbeError;
-use crate::measure::session::{Results, Session, Task, placeholder};
+use crate::measure::session::{ChildResults, ChildTask, Session, placeholder};
 
 pub(super) static PROBE: Probe = Probe {
     name: "jit",
@@ -36,7 +36,7 @@ const CACHES: [&str; 2] = ["empty", "warm"];
 fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
     let modules = if cx.full() { 7 } else { 3 };
     let task = with_empty_cache(cx.session, cx.task(&ROLE))?;
-    let mut results = Results::default();
+    let mut results = ChildResults::default();
     for cache in CACHES {
         if results.error.is_none() {
             cx.session
@@ -47,11 +47,11 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
 }
 
 /// A child that loads one module, with whatever cache it is given.
-pub(crate) fn one_module(device: u32) -> Task {
-    Task::new(&ROLE, device).args((1, "given"))
+pub(crate) fn one_module(device: u32) -> ChildTask {
+    ChildTask::new(&ROLE, device).args((1, "given"))
 }
 
-fn with_empty_cache(session: &Session, task: Task) -> Result<Task> {
+fn with_empty_cache(session: &Session, task: ChildTask) -> Result<ChildTask> {
     let folder = tempfile::tempdir_in(session.scratch())?.keep();
     Ok(task.set(settings::CACHE_PATH, folder))
 }

@@ -9,7 +9,7 @@ use super::{Probe, ProbeContext};
 use crate::measure::child::kernel::Kernel;
 use crate::measure::child::{Child, ChildRole, device, timed};
 use crate::measure::protocol::ProbeError;
-use crate::measure::session::{Repeat, Results, Task, placeholder};
+use crate::measure::session::{ChildResults, ChildTask, Repeat, placeholder};
 
 pub(super) static PROBE: Probe = Probe {
     name: "latency",
@@ -36,14 +36,14 @@ const STRIDE: usize = 10;
 fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
     let processes = cx.rounds(3, 6);
     let task = cx.task(&ROLE).args(SAMPLES / processes.most);
-    let mut results = Results::default();
+    let mut results = ChildResults::default();
     cx.session.repeat(&task, processes, &mut results)?;
     Ok(results.finish(PROBE.metrics.iter().copied().map(placeholder)))
 }
 
 /// A child that takes a few samples of each latency.
-pub(crate) fn brief(device: u32) -> Task {
-    Task::new(&ROLE, device).args(50)
+pub(crate) fn brief(device: u32) -> ChildTask {
+    ChildTask::new(&ROLE, device).args(50)
 }
 
 fn body(child: &mut Child) -> Result<(), ProbeError> {

@@ -17,7 +17,7 @@ use firstcall_report::{Measurement, Outcome, Profile};
 
 use crate::facts::{DeviceFacts, Libraries, MachineFacts, NvmlGpu};
 use crate::measure::child::ChildRole;
-use crate::measure::session::{Repeat, Session, Task};
+use crate::measure::session::{ChildTask, Repeat, Session};
 
 /// What runs after [`startup`], in this order.
 pub(crate) static ALL: &[&Probe] = &[
@@ -81,8 +81,8 @@ impl Probe {
 }
 
 impl ProbeContext<'_> {
-    fn task(&self, role: &ChildRole) -> Task {
-        Task::new(role, self.device)
+    fn task(&self, role: &ChildRole) -> ChildTask {
+        ChildTask::new(role, self.device)
     }
 
     fn full(&self) -> bool {

@@ -5,7 +5,7 @@ use firstcall_report::catalogue::{FIRST_CALL, PARALLEL_START};
 use firstcall_report::{Measurement, Outcome, Profile};
 
 use super::{Probe, ProbeContext, startup};
-use crate::measure::session::{Results, placeholder};
+use crate::measure::session::{ChildResults, placeholder};
 
 pub(super) static PROBE: Probe = Probe {
     name: "parallel",
@@ -23,7 +23,7 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
     let mut after_hang = None;
     for count in [2, 4, 8] {
         let skip_reason = after_hang.clone().or_else(|| cx.no_room_for(count));
-        let mut results = Results::skipped_if(Outcome::Skipped, skip_reason);
+        let mut results = ChildResults::skipped_if(Outcome::Skipped, skip_reason);
         for _ in cx.rounds(3, 3).rounds() {
             if results.error.is_none() {
                 round(cx, count, &mut results)?;
@@ -38,10 +38,10 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
     Ok(all)
 }
 
-fn round(cx: &ProbeContext, count: u32, results: &mut Results) -> Result<()> {
+fn round(cx: &ProbeContext, count: u32, results: &mut ChildResults) -> Result<()> {
     let session = cx.session;
     let task = cx.task(&startup::ROLE).args(startup::Mode::Together);
-    let mut starts = Results::default();
+    let mut starts = ChildResults::default();
     let processes = (0..count).map(|_| session.start(&task));
     let mut processes = processes.collect::<Result<Vec<_>>>()?;
     // Two barriers: all processes start together, and none releases its context until all have

@@ -11,7 +11,7 @@ use crate::facts::cuda_release;
 use crate::measure::child::runtime::Runtime;
 use crate::measure::child::{Child, ChildRole};
 use crate::measure::protocol::ProbeError;
-use crate::measure::session::{Results, placeholder};
+use crate::measure::session::{ChildResults, placeholder};
 
 pub(super) static PROBE: Probe = Probe {
     name: "runtime",
@@ -49,7 +49,7 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
         };
         let too_new = library.is_too_new_for(cx.cuda);
         let too_new = too_new.then(|| format!("the driver is too old for a CUDA {major} runtime"));
-        let mut results = Results::skipped_if(Outcome::Unsupported, too_new);
+        let mut results = ChildResults::skipped_if(Outcome::Unsupported, too_new);
         for _ in cx.rounds(3, 7).rounds() {
             // A runtime's version is known only after it has started, so a duplicate is detected
             // after one sample.

@@ -22,7 +22,7 @@ use crate::measure::child::cuda::{Context, Cuda, Device};
 use crate::measure::child::kernel::Kernel;
 use crate::measure::child::{Child, ChildRole, device, timed};
 use crate::measure::protocol::ProbeError;
-use crate::measure::session::{ChildProcess, Repeat, Results, placeholder};
+use crate::measure::session::{ChildProcess, ChildResults, Repeat, placeholder};
 
 pub(super) static PROBE: Probe = Probe {
     name: "stall",
@@ -73,7 +73,7 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
         return Ok(PROBE.unmeasured(Outcome::Skipped, &reason));
     }
     let flags = &SCHEDULING[..if cx.full() { 4 } else { 1 }];
-    let mut results = Results::default();
+    let mut results = ChildResults::default();
     windows(cx, flags, &mut results)?;
     let expected = flags.iter().flat_map(|(flag, _)| {
         [&STALL, &STALL_SAME_PROCESS].map(|metric| labelled(placeholder(metric), flag))
@@ -82,7 +82,11 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
 }
 
 /// Runs the windows for each scheduling flag. Stops at the first error, which is left in `results`.
-fn windows(cx: &ProbeContext, flags: &[(&str, CUctx_flags)], results: &mut Results) -> Result<()> {
+fn windows(
+    cx: &ProbeContext,
+    flags: &[(&str, CUctx_flags)],
+    results: &mut ChildResults,
+) -> Result<()> {
     let session = cx.session;
     let Some(mut victim) = session.hold(&cx.task(&VICTIM), results)? else {
         return Ok(());

@@ -21,8 +21,8 @@ use serde::{Deserialize, Serialize};
 use crate::measure::child::cuda::{Context, Cuda, Device};
 use crate::measure::child::kernel::{Kernel, RESULT_BYTES};
 use crate::measure::child::{Child, ChildRole, device};
-use crate::measure::protocol::{Event, ProbeError};
-use crate::measure::session::{Repeat, Results, Session, Task, placeholder};
+use crate::measure::protocol::{ChildEvent, ProbeError};
+use crate::measure::session::{ChildResults, ChildTask, Repeat, Session, placeholder};
 
 /// Its argument is a [`Mode`], or none for an ordinary start.
 pub(crate) static ROLE: ChildRole = ChildRole {
@@ -54,7 +54,7 @@ pub(crate) fn sample(
     session: &Session,
     device: u32,
     profile: Profile,
-    results: &mut Results,
+    results: &mut ChildResults,
 ) -> Result<()> {
     let start = Instant::now();
     let mut told = false;
@@ -76,13 +76,13 @@ pub(crate) fn sample(
             session.progress.say(&note);
         }
         session.progress.part(samples.len(), stops(profile)[0].0);
-        session.run(&Task::new(&ROLE, device), results)?;
+        session.run(&ChildTask::new(&ROLE, device), results)?;
     }
 }
 
 /// The run's series. An error is recorded on `first_call` and on the phase that failed. Later
 /// phases are marked as skipped.
-pub(crate) fn finish(results: Results) -> Vec<Measurement> {
+pub(crate) fn finish(results: ChildResults) -> Vec<Measurement> {
     let phase = results
         .error
         .as_ref()
@@ -110,14 +110,14 @@ pub(crate) fn finish(results: Results) -> Vec<Measurement> {
 
 /// `first_call` with every other GPU hidden.
 pub(crate) fn with_one_visible(session: &Session, device: u32) -> Result<Measurement> {
-    let mut results = Results::default();
-    let task = Task::new(&ROLE, device).hide_other_gpus();
+    let mut results = ChildResults::default();
+    let task = ChildTask::new(&ROLE, device).hide_other_gpus();
     session.repeat(&task, Repeat::up_to(5, 5), &mut results)?;
     Ok(total_only(results, &FIRST_CALL).with("visible", 1))
 }
 
 /// Only the total of some start-ups, as a series of `metric`.
-pub(crate) fn total_only(results: Results, metric: &Metric) -> Measurement {
+pub(crate) fn total_only(results: ChildResults, metric: &Metric) -> Measurement {
     let mut series = results.finish([placeholder(&FIRST_CALL)]).into_iter();
     let total = series.find(|series| series.metric == FIRST_CALL.id);
     Measurement {
@@ -142,15 +142,15 @@ fn body(child: &mut Child) -> Result<(), ProbeError> {
     };
     let cuda = phases.time(&LOAD, || Cuda::load(&target))?;
     if let Some(file) = cuda.file() {
-        phases.child.send(&Event::Libcuda(file));
+        phases.child.send(&ChildEvent::Libcuda(file));
     }
     if mode == Some(Mode::WithoutContext) {
         let found = find_device(&mut phases, &cuda);
-        child.send(&Event::Device(device::facts(child, &cuda)));
+        child.send(&ChildEvent::Device(device::facts(child, &cuda)));
         return found.map(drop);
     }
     let started = start(phases, &cuda);
-    child.send(&Event::Device(device::facts(child, &cuda)));
+    child.send(&ChildEvent::Device(device::facts(child, &cuda)));
     let (device, context) = started?;
     if together {
         child.ready();

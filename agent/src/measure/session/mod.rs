@@ -20,16 +20,16 @@ pub(crate) use interrupt::Interrupted;
 
 pub(crate) use process::ChildProcess;
 pub(crate) use repeat::Repeat;
-pub(crate) use results::{Results, placeholder};
-pub(crate) use task::{Task, visible_entry};
+pub(crate) use results::{ChildResults, placeholder};
+pub(crate) use task::{ChildTask, visible_entry};
 
-use crate::measure::protocol::{CHILD_FLAG, Event};
+use crate::measure::protocol::{CHILD_FLAG, ChildEvent};
 use crate::measure::variables;
-use crate::ui::Progress;
+use crate::ui::ProgressDisplay;
 use process::Poll;
 
 pub(crate) struct Session {
-    pub(crate) progress: Progress,
+    pub(crate) progress: ProgressDisplay,
     pub(crate) load: load::LoadMeter,
     program: PathBuf,
     timeout: Duration,
@@ -44,7 +44,7 @@ impl Session {
         scratch.prefix("firstcall-");
         let scratch = scratch.tempdir().or_else(|_| scratch.tempdir_in("."));
         Ok(Self {
-            progress: Progress::new(),
+            progress: ProgressDisplay::new(),
             load: load::LoadMeter::default(),
             program: std::env::current_exe().context("cannot find this program's own file")?,
             timeout,
@@ -60,12 +60,17 @@ impl Session {
     }
 
     /// Runs a child to its end.
-    pub(crate) fn run(&self, task: &Task, results: &mut Results) -> Result<()> {
+    pub(crate) fn run(&self, task: &ChildTask, results: &mut ChildResults) -> Result<()> {
         self.finish(self.start(task)?, results)
     }
 
     /// Runs one child after another, until the first fault.
-    pub(crate) fn repeat(&self, task: &Task, repeat: Repeat, results: &mut Results) -> Result<()> {
+    pub(crate) fn repeat(
+        &self,
+        task: &ChildTask,
+        repeat: Repeat,
+        results: &mut ChildResults,
+    ) -> Result<()> {
         for _ in repeat.rounds() {
             if results.error.is_some() {
                 break;
@@ -75,7 +80,7 @@ impl Session {
         Ok(())
     }
 
-    pub(crate) fn start(&self, task: &Task) -> Result<ChildProcess> {
+    pub(crate) fn start(&self, task: &ChildTask) -> Result<ChildProcess> {
         self.interrupt.check()?;
         let mut command = Command::new(&self.program);
         command
@@ -90,7 +95,7 @@ impl Session {
     pub(crate) fn until_ready(
         &self,
         process: &mut ChildProcess,
-        results: &mut Results,
+        results: &mut ChildResults,
     ) -> Result<bool> {
         let mut finished = false;
         loop {
@@ -102,15 +107,15 @@ impl Session {
             };
             match poll {
                 Poll::Pending => self.progress.waiting(process.step()),
-                Poll::Event(Event::Ready) => return Ok(true),
-                Poll::Event(Event::Contention(child)) => self.load.add_child(child),
-                Poll::Event(Event::Done) if finished => return Ok(false),
+                Poll::Event(ChildEvent::Ready) => return Ok(true),
+                Poll::Event(ChildEvent::Contention(child)) => self.load.add_child(child),
+                Poll::Event(ChildEvent::Done) if finished => return Ok(false),
                 Poll::Event(event) => {
-                    finished = matches!(event, Event::Done | Event::Failed(_));
+                    finished = matches!(event, ChildEvent::Done | ChildEvent::Failed(_));
                     results.handle(event);
                 }
                 Poll::Failed(error) => {
-                    results.handle(Event::Failed(error));
+                    results.handle(ChildEvent::Failed(error));
                     return Ok(false);
                 }
             }
@@ -118,12 +123,20 @@ impl Session {
     }
 
     /// Starts a child and waits until it is ready. It lives until the result is dropped.
-    pub(crate) fn hold(&self, task: &Task, results: &mut Results) -> Result<Option<ChildProcess>> {
+    pub(crate) fn hold(
+        &self,
+        task: &ChildTask,
+        results: &mut ChildResults,
+    ) -> Result<Option<ChildProcess>> {
         let mut process = self.start(task)?;
         Ok(self.until_ready(&mut process, results)?.then_some(process))
     }
 
-    pub(crate) fn finish(&self, mut process: ChildProcess, results: &mut Results) -> Result<()> {
+    pub(crate) fn finish(
+        &self,
+        mut process: ChildProcess,
+        results: &mut ChildResults,
+    ) -> Result<()> {
         process.close_stdin();
         while self.until_ready(&mut process, results)? {}
         Ok(())

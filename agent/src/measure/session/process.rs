@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use firstcall_report::{Outcome, catalogue};
 
-use crate::measure::protocol::{EVENT_PREFIX, Event, ProbeError};
+use crate::measure::protocol::{ChildEvent, EVENT_PREFIX, ProbeError};
 use crate::os;
 
 /// How often a waiting parent checks for Ctrl-C and for the timeout.
@@ -18,7 +18,7 @@ const KILL_GRACE: Duration = Duration::from_secs(3);
 /// Dropping it kills the child.
 pub(crate) struct ChildProcess {
     child: Child,
-    events: Receiver<Event>,
+    events: Receiver<ChildEvent>,
     timeout: Duration,
     /// The step under way, and how long we have waited for it. That is counted in ticks, not by the
     /// clock, so that time spent suspended (Ctrl-Z, a closed lid) is not taken for a hang.
@@ -29,7 +29,7 @@ pub(crate) struct ChildProcess {
 
 /// What a child did while we waited.
 pub(super) enum Poll {
-    Event(Event),
+    Event(ChildEvent),
     /// Nothing yet.
     Pending,
     /// The child exited without a final event, or timed out.
@@ -78,12 +78,12 @@ impl ChildProcess {
 
     pub(super) fn next(&mut self) -> Poll {
         match self.events.recv_timeout(TICK) {
-            Ok(Event::Step(step)) => {
+            Ok(ChildEvent::Step(step)) => {
                 self.step = step;
                 self.waited = Duration::ZERO;
                 Poll::Pending
             }
-            Ok(Event::Failed(error)) => Poll::Event(Event::Failed(self.in_step(error))),
+            Ok(ChildEvent::Failed(error)) => Poll::Event(ChildEvent::Failed(self.in_step(error))),
             Ok(event) => Poll::Event(event),
             Err(RecvTimeoutError::Timeout) => self.check_timeout(),
             Err(RecvTimeoutError::Disconnected) => match self.wait(TICK) {
@@ -98,7 +98,7 @@ impl ChildProcess {
     /// sample.
     pub(super) fn end(&mut self) -> Poll {
         match self.wait(TICK) {
-            Some(status) if status.success() => Poll::Event(Event::Done),
+            Some(status) if status.success() => Poll::Event(ChildEvent::Done),
             Some(status) => Poll::Failed(self.in_step(died(status))),
             None => self.check_timeout(),
         }
@@ -150,7 +150,7 @@ impl Drop for ChildProcess {
     }
 }
 
-fn forward(output: ChildStdout, events: &Sender<Event>) {
+fn forward(output: ChildStdout, events: &Sender<ChildEvent>) {
     let lines = BufReader::new(output).split(b'\n').map_while(Result::ok);
     for line in lines {
         let json = line.strip_prefix(EVENT_PREFIX.as_bytes());

@@ -6,10 +6,10 @@ use firstcall_report::catalogue::Metric;
 use firstcall_report::{Measurement, Outcome};
 
 use crate::facts::{DeviceFacts, NvmlFacts};
-use crate::measure::protocol::{Event, ProbeError};
+use crate::measure::protocol::{ChildEvent, ProbeError};
 
 #[derive(Default)]
-pub(crate) struct Results {
+pub(crate) struct ChildResults {
     pub(crate) series: Vec<Measurement>,
     /// The first thing that went wrong.
     pub(crate) error: Option<ProbeError>,
@@ -19,7 +19,7 @@ pub(crate) struct Results {
     pub(crate) nvml: Option<NvmlFacts>,
 }
 
-impl Results {
+impl ChildResults {
     /// Empty results. If there is a `reason` not to measure, they start with that error.
     pub(crate) fn skipped_if(outcome: Outcome, reason: Option<String>) -> Self {
         Self {
@@ -28,15 +28,18 @@ impl Results {
         }
     }
 
-    pub(super) fn handle(&mut self, event: Event) {
+    pub(super) fn handle(&mut self, event: ChildEvent) {
         match event {
-            Event::Series(series) => self.add(series),
-            Event::Libcuda(file) => self.libcuda = Some(file),
-            Event::Device(facts) => self.device = Some(facts),
-            Event::Devices(uuids) => self.devices = Some(uuids),
-            Event::Nvml(facts) => self.nvml = Some(facts),
-            Event::Failed(error) => self.error = self.error.take().or(Some(error)),
-            Event::Step(_) | Event::Contention(_) | Event::Ready | Event::Done => {}
+            ChildEvent::Series(series) => self.add(series),
+            ChildEvent::Libcuda(file) => self.libcuda = Some(file),
+            ChildEvent::Device(facts) => self.device = Some(facts),
+            ChildEvent::Devices(uuids) => self.devices = Some(uuids),
+            ChildEvent::Nvml(facts) => self.nvml = Some(facts),
+            ChildEvent::Failed(error) => self.error = self.error.take().or(Some(error)),
+            ChildEvent::Step(_)
+            | ChildEvent::Contention(_)
+            | ChildEvent::Ready
+            | ChildEvent::Done => {}
         }
     }
 

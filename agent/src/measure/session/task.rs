@@ -7,21 +7,21 @@ use firstcall_report::trace::device_in;
 use serde::Serialize;
 
 use crate::measure::child::ChildRole;
-use crate::measure::protocol::Job;
+use crate::measure::protocol::ChildJob;
 use crate::measure::variables::Variables;
 
 /// A child to start.
 #[derive(Clone)]
-pub(crate) struct Task {
-    pub(super) job: Job,
+pub(crate) struct ChildTask {
+    pub(super) job: ChildJob,
     pub(super) env: Variables,
 }
 
-impl Task {
+impl ChildTask {
     pub(crate) fn new(role: &ChildRole, device: u32) -> Self {
         let role = role.name.to_owned();
         Self {
-            job: Job {
+            job: ChildJob {
                 role,
                 device,
                 args: serde_json::Value::Null,

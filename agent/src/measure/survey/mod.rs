@@ -19,7 +19,7 @@ use crate::measure::child::nvml::{self, LoadWatch};
 use crate::measure::child::{device, holder};
 use crate::measure::probes::{self, Probe, ProbeContext, startup};
 use crate::measure::safety::{self, Hazards};
-use crate::measure::session::{Results, Session, Task};
+use crate::measure::session::{ChildResults, ChildTask, Session};
 use crate::usage::UsageError;
 
 /// Below the memory that a context takes on any card.
@@ -39,7 +39,7 @@ pub(crate) struct Survey<'a> {
     /// CUDA ordinals.
     pub(crate) devices: Vec<u32>,
     /// A sample of the first device, taken before anything else could wake it.
-    cold: Results,
+    cold: ChildResults,
     force: bool,
     /// The UUID of each device in CUDA's order, if CUDA was asked and could list them.
     uuids: Option<Vec<Option<String>>>,
@@ -78,13 +78,13 @@ impl<'a> Survey<'a> {
         // Sample a sleeping GPU before NVML wakes it. That is safe, because nobody is using it. A
         // GPU that is merely uninitialised needs no such care: it returns to that state when NVML's
         // process ends.
-        let mut cold = Results::default();
+        let mut cold = ChildResults::default();
         if machine.system.gpu_state == Some(GpuState::Asleep) && machine.cuda_in_use != Some(true) {
             let first = match &devices {
                 Devices::Listed(list) => list.first().copied().unwrap_or(0),
                 Devices::All => 0,
             };
-            session.run(&Task::new(&startup::ROLE, first), &mut cold)?;
+            session.run(&ChildTask::new(&startup::ROLE, first), &mut cold)?;
         }
         let mut survey = Self {
             nvml: watch_nvml(session, &machine)?,
@@ -111,9 +111,9 @@ impl<'a> Survey<'a> {
             !any.unchecked.is_empty() || (!any.seen.is_empty() && self.nvml.gpus.len() > 1);
         let only_first = matches!(&devices, Devices::Listed(list) if list == &[0]);
         if !only_first || (in_doubt && !self.force) {
-            let mut listing = Results::default();
+            let mut listing = ChildResults::default();
             self.session
-                .run(&Task::new(&device::LIST, 0), &mut listing)?;
+                .run(&ChildTask::new(&device::LIST, 0), &mut listing)?;
             // Where CUDA cannot list its devices, the first probe fails too, and reports why.
             self.uuids = listing.devices.filter(|uuids| !uuids.is_empty());
         }
@@ -158,12 +158,12 @@ impl<'a> Survey<'a> {
 
     /// Where hazards are [unchecked](Self::unchecked), starts CUDA without a context to record how
     /// it fails. If it starts after all, that is a stop.
-    pub(crate) fn confirm_failure(&self, device: u32, results: &mut Results) -> Result<()> {
+    pub(crate) fn confirm_failure(&self, device: u32, results: &mut ChildResults) -> Result<()> {
         if self.unchecked.is_empty() {
             return Ok(());
         }
         if results.error.is_none() {
-            let task = Task::new(&startup::ROLE, device).args(startup::Mode::WithoutContext);
+            let task = ChildTask::new(&startup::ROLE, device).args(startup::Mode::WithoutContext);
             self.session.run(&task, results)?;
         }
         if results.error.is_none() {
@@ -230,8 +230,10 @@ impl<'a> Survey<'a> {
             if !probe.held {
                 holder = None;
             } else if holder.is_none() {
-                holder =
-                    session.hold(&Task::new(&holder::ROLE, device), &mut Results::default())?;
+                holder = session.hold(
+                    &ChildTask::new(&holder::ROLE, device),
+                    &mut ChildResults::default(),
+                )?;
             }
             session.load.begin_stage();
             let more = (probe.measure)(&cx)?;
@@ -339,8 +341,8 @@ fn watch_nvml(session: &Session, machine: &MachineFacts) -> Result<NvmlFacts> {
 }
 
 fn ask_nvml(session: &Session, watch: LoadWatch) -> Result<NvmlFacts> {
-    let mut results = Results::default();
-    session.run(&Task::new(&nvml::ROLE, 0).args(watch), &mut results)?;
+    let mut results = ChildResults::default();
+    session.run(&ChildTask::new(&nvml::ROLE, 0).args(watch), &mut results)?;
     Ok(results
         .nvml
         .unwrap_or_else(|| NvmlFacts::unavailable(NvmlState::Failed)))

@@ -112,7 +112,10 @@ impl Launcher {
         // A sampler that has panicked must not keep the log's file from being removed.
         let calls = log.as_ref().map(Arc::downgrade).unwrap_or_default();
         let sampler = Isolated::spawn(move || {
-            tree::proc_is_ours().then(|| sampler::sample(pid, &calls, start, &wait_ended))?
+            if !tree::proc_is_ours() {
+                return None;
+            }
+            sampler::sample(pid, &calls, start, &wait_ended)
         });
         // The sampler heeds only the first end that it is sent.
         let mut first_end = None;

@@ -1,5 +1,5 @@
 use firstcall_report::catalogue::{BLAS_CREATE, LAUNCH};
-use firstcall_report::{Change, Nanos, cuda_error as code, describe, settings};
+use firstcall_report::{Change, Conditions, Nanos, cuda_error as code, describe, settings};
 
 use crate::causes::prelude::*;
 use crate::causes::program::application_jit;
@@ -60,9 +60,26 @@ const USUAL_LAUNCH: Nanos = Nanos::from_micros(5);
 const FORBID_JIT: [&str; 2] = [settings::DISABLE_PTX_JIT, settings::DISABLE_JIT];
 pub(crate) const FORCE_JIT: [&str; 2] = [settings::FORCE_PTX_JIT, settings::FORCE_JIT];
 
+/// The variables that only ever slow CUDA, and that no other finding covers.
+const SLOWING: &[&str] = &[
+    settings::LAUNCH_BLOCKING,
+    settings::DISABLE_PERF_BOOST,
+    settings::FORCE_PTX_JIT,
+    settings::FORCE_JIT,
+    settings::DISABLE_PTX_JIT,
+    settings::DISABLE_JIT,
+    settings::PRELOAD,
+    settings::INJECTION,
+];
+
+/// The name and value of each of those that is set so that it changes timings.
+pub(crate) fn that_are_set(conditions: &Conditions) -> impl Iterator<Item = (&'static str, &str)> {
+    settings::changing_timings(conditions).filter(|(name, _)| SLOWING.contains(name))
+}
+
 /// A suspect for each such variable that is set.
 fn suspects<'a>(machine: &'a Machine) -> impl Iterator<Item = (&'a str, Finding)> {
-    settings::slowing(machine.conditions).map(|(name, value)| {
+    that_are_set(machine.conditions).map(|(name, value)| {
         let evidence = format!("The environment has {}.", describe::setting(name, value));
         (name, Finding::suspected(&CAUSE, evidence))
     })
@@ -129,4 +146,15 @@ fn slows(machine: &Machine, name: &str, finding: Finding) -> Finding {
     let is_harmless =
         name == settings::PRELOAD && tested.fix_helped.is_none() && !machine.driver_is_slow();
     tested.optional_if(is_harmless)
+}
+
+#[test]
+fn opting_out_of_preloading_the_jit_libraries_slows_nothing() {
+    for value in ["0", "1"] {
+        let conditions = Conditions {
+            settings: Some([("CUDA_FORCE_PRELOAD_LIBRARIES".into(), value.into())].into()),
+            ..Conditions::default()
+        };
+        assert_eq!(that_are_set(&conditions).count(), 0);
+    }
 }

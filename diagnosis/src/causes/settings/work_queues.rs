@@ -1,5 +1,5 @@
 use firstcall_report::settings::{DEFAULT_CONNECTIONS, MAX_CONNECTIONS};
-use firstcall_report::{Change, Nanos, settings};
+use firstcall_report::{Change, Conditions, Nanos};
 
 use crate::causes::prelude::*;
 
@@ -45,7 +45,7 @@ pub(crate) static CAUSE: Cause = Cause {
 };
 
 fn raised(machine: &Machine) -> Option<Finding> {
-    let count = settings::raised_queues(machine.conditions)?;
+    let count = raised_queues(machine.conditions)?;
     let evidence =
         format!("{MAX_CONNECTIONS} is {count}, where the default is {DEFAULT_CONNECTIONS}.");
     // The time to create a context is roughly proportional to its number of queues.
@@ -59,11 +59,17 @@ fn raised(machine: &Machine) -> Option<Finding> {
 
 /// Fewer queues than the default are offered only if a traced command was faster with them.
 fn faster_with_one(program: &Program) -> Option<Finding> {
-    if settings::raised_queues(program.conditions).is_some() {
+    if raised_queues(program.conditions).is_some() {
         return None;
     }
     let text = "This command is faster with one queue. Keep the setting to this command, since it slows programs with several streams.";
     let finding = Finding::suspected(&CAUSE, "").with_fix(Fix::new(text));
     let tested = program.test_cause(finding, &Change::set(MAX_CONNECTIONS, "1"));
     (tested.fix_helped == Some(true)).then(|| tested.optional_if(true))
+}
+
+/// The count of work queues, where it is above the default.
+pub(crate) fn raised_queues(conditions: &Conditions) -> Option<u32> {
+    let count = conditions.setting(MAX_CONNECTIONS)?.parse().ok();
+    count.filter(|count| *count > DEFAULT_CONNECTIONS)
 }

@@ -15,8 +15,8 @@ use crate::facts::DeviceFacts;
 use crate::measure::child::blas::Cublas;
 use crate::measure::child::{Child, ChildRole, device};
 use crate::measure::protocol::ProbeError;
-use crate::measure::session::{Repeat, Results, Task, placeholder};
-use problem::Problem;
+use crate::measure::session::{ChildResults, ChildTask, Repeat, placeholder};
+use problem::LuProblem;
 
 pub(super) static PROBE: Probe = Probe {
     name: "lu",
@@ -57,11 +57,11 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
     } else {
         (SIZES, 3)
     };
-    let mut results = Results::skipped_if(Outcome::Unsupported, Some(NONE_FOUND.into()));
+    let mut results = ChildResults::skipped_if(Outcome::Unsupported, Some(NONE_FOUND.into()));
     for library in cx.libraries.cublas_for(cx.cuda).take(MOST_LIBRARIES) {
         let cublas = library.file.clone();
         let sizes = sizes.to_vec();
-        results = Results::default();
+        results = ChildResults::default();
         cx.session.run(
             &cx.task(&ROLE).args(LuArgs {
                 cublas,
@@ -88,8 +88,8 @@ fn measure(cx: &ProbeContext) -> Result<Vec<Measurement>> {
 }
 
 /// A child that times `cublasCreate` and nothing else.
-pub(crate) fn create_only(device: u32, cublas: &Path, card: &DeviceFacts) -> Task {
-    Task::new(&ROLE, device).args(LuArgs {
+pub(crate) fn create_only(device: u32, cublas: &Path, card: &DeviceFacts) -> ChildTask {
+    ChildTask::new(&ROLE, device).args(LuArgs {
         cublas: cublas.into(),
         first_cuda: first_cuda(card),
         sizes: Vec::new(),
@@ -120,7 +120,7 @@ fn body(child: &mut Child) -> Result<(), ProbeError> {
     child.record(created);
     for (index, n) in args.sizes.into_iter().enumerate() {
         child.step(&LU);
-        let mut problem = Problem::new(&cuda, n as usize)?;
+        let mut problem = LuProblem::new(&cuda, n as usize)?;
         if index == 0 {
             // The first run loads cuBLAS's kernels.
             problem.solve(&cuda, &blas)?;

@@ -10,7 +10,7 @@ use crate::measure::protocol::ProbeError;
 /// Rounding leaves a residual near 1e-15; one wrong element leaves one above 1e-7.
 const RESIDUAL_LIMIT: f64 = 1e-10;
 
-pub(super) struct Problem {
+pub(super) struct LuProblem {
     n: usize,
     /// By columns, as cuBLAS has it.
     original: Vec<f64>,
@@ -18,7 +18,7 @@ pub(super) struct Problem {
     buffer: Buffer,
 }
 
-impl Problem {
+impl LuProblem {
     pub(super) fn new(cuda: &Cuda, n: usize) -> Result<Self, ProbeError> {
         let bytes = n * n * size_of::<f64>();
         if cuda.free_bytes()? < 2 * bytes {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use firstcall_report::trace::{Activity, Kind, Row, Stretch, merged, subjects};
 use firstcall_report::{Nanos, limits};
 
-use super::Sample;
+use super::WaitSample;
 
 const MOST_ROWS: usize = 2_000;
 /// The newest spans stay open, because a sample can be backdated, or come after the wait's end.
@@ -49,14 +49,14 @@ impl Default for Ledger {
 
 impl Ledger {
     /// Charges the time since the last sample to this one, or to `unknown` if it was too long.
-    pub(super) fn record(&mut self, time: Nanos, sample: Sample, launched: bool) {
+    pub(super) fn record(&mut self, time: Nanos, sample: WaitSample, launched: bool) {
         if time.0 > self.until + sample.cpu_wait.0 + LONGEST_GAP.0 {
             self.charge(time, Activity::UNKNOWN.into(), launched);
         }
         self.charge(time, sample, launched);
     }
 
-    fn charge(&mut self, time: Nanos, sample: Sample, launched: bool) {
+    fn charge(&mut self, time: Nanos, sample: WaitSample, launched: bool) {
         self.take_back(sample.backdated.0);
         let ns = time.0.saturating_sub(self.until);
         self.until += ns;
@@ -190,7 +190,7 @@ mod tests {
             let kind = [Kind::Program, Kind::Gpu, Kind::Idle][n as usize / 1_000 % 3];
             ledger.record(
                 Nanos::from_millis(25 * n),
-                Sample::new(kind, n.to_string()),
+                WaitSample::new(kind, n.to_string()),
                 true,
             );
         }
@@ -208,9 +208,9 @@ mod tests {
     fn a_long_gap_between_samples_is_unknown_unless_the_cpus_were_busy() {
         let mut ledger = Ledger::default();
         for (time, cpu_wait) in [(100, 0), (700, 0), (710, 0), (1_110, 350)] {
-            let sample = Sample {
+            let sample = WaitSample {
                 cpu_wait: Nanos::from_millis(cpu_wait),
-                ..Sample::new(Kind::Import, "torch")
+                ..WaitSample::new(Kind::Import, "torch")
             };
             ledger.record(Nanos::from_millis(time), sample, false);
         }
@@ -228,19 +228,19 @@ mod tests {
     #[test]
     fn samples_can_be_backdated_and_those_after_the_end_are_dropped() {
         let mut ledger = Ledger::default();
-        let starved = Sample {
+        let starved = WaitSample {
             cpu_wait: Nanos::from_millis(10),
-            ..Sample::new(Kind::Program, "main")
+            ..WaitSample::new(Kind::Program, "main")
         };
         ledger.record(Nanos::from_millis(100), starved, false);
-        let read = Sample {
+        let read = WaitSample {
             backdated: Nanos::from_millis(60),
-            ..Sample::new(Kind::Read, "weights")
+            ..WaitSample::new(Kind::Read, "weights")
         };
         ledger.record(Nanos::from_millis(110), read, false);
         ledger.record(
             Nanos::from_millis(130),
-            Sample::new(Kind::Idle, "late"),
+            WaitSample::new(Kind::Idle, "late"),
             true,
         );
         let (rows, _) = ledger.close(Nanos::from_millis(105));

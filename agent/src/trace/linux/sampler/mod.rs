@@ -105,7 +105,7 @@ pub(super) fn sample(
 }
 
 /// What the wait was going through at one instant.
-struct Sample {
+struct WaitSample {
     activity: Activity,
     /// A hash of the Python call stack that led to it. Without one, repeated compiling is not seen.
     site: Option<u64>,
@@ -117,7 +117,7 @@ struct Sample {
     backdated: Nanos,
 }
 
-impl From<Activity> for Sample {
+impl From<Activity> for WaitSample {
     fn from(activity: Activity) -> Self {
         Self {
             activity,
@@ -129,7 +129,7 @@ impl From<Activity> for Sample {
     }
 }
 
-impl Sample {
+impl WaitSample {
     fn new(kind: Kind, subject: impl Into<String>) -> Self {
         Activity::new(kind, subject).into()
     }

@@ -18,7 +18,7 @@ use super::python::{self, Stacks};
 use super::reading::{self, Reads};
 use super::stalls::Stalls;
 use super::thread::{self, Blocked, Parents, Thread, is_exiting};
-use super::{Sample, stack};
+use super::{WaitSample, stack};
 
 const MOST_SOURCE_FOLDERS: usize = 64;
 /// A pid that was used again can make a process seem its own ancestor.
@@ -47,13 +47,13 @@ struct CpuWait {
 
 /// One round of sampling.
 #[derive(Clone, Copy)]
-struct Round<'a> {
+struct SamplingRound<'a> {
     time: Nanos,
     calls: &'a [ThreadCalls],
 }
 
 struct Found {
-    sample: Sample,
+    sample: WaitSample,
     thread: Thread,
     user_ticks: u64,
     /// `None` if the thread is busy.
@@ -78,9 +78,14 @@ impl Follower {
     }
 
     /// `stalls` has seen the same `calls`.
-    pub(super) fn sample(&mut self, time: Nanos, calls: &[ThreadCalls], stalls: &Stalls) -> Sample {
+    pub(super) fn sample(
+        &mut self,
+        time: Nanos,
+        calls: &[ThreadCalls],
+        stalls: &Stalls,
+    ) -> WaitSample {
         let elapsed = time.saturating_sub(std::mem::replace(&mut self.sampled_at, time));
-        let Some(found) = self.follow(Round { time, calls }, &[self.root]) else {
+        let Some(found) = self.follow(SamplingRound { time, calls }, &[self.root]) else {
             return Activity::UNKNOWN.into();
         };
         let mut sample = found.sample;
@@ -89,14 +94,14 @@ impl Follower {
         } else if let Some((file, backdated)) =
             self.reads.observe(time, found.thread, found.user_ticks)
         {
-            sample = Sample {
+            sample = WaitSample {
                 backdated,
-                ..Sample::new(Kind::Read, file)
+                ..WaitSample::new(Kind::Read, file)
             };
         }
         // A stalled thread waits for the call that holds it up, and not for the GPU.
         if let Some((obstacle, lasted)) = stalls.holding_up(found.thread.id) {
-            sample = Sample {
+            sample = WaitSample {
                 backdated: lasted.saturating_sub(elapsed),
                 ..activity_in(obstacle, true, false).into()
             };
@@ -135,7 +140,7 @@ impl Follower {
     }
 
     /// Where the wait goes from the last process of `lineage`, which starts at the command.
-    fn follow(&mut self, now: Round, lineage: &[i32]) -> Option<Found> {
+    fn follow(&mut self, now: SamplingRound, lineage: &[i32]) -> Option<Found> {
         if lineage.len() > DEEPEST {
             return None;
         }
@@ -205,7 +210,7 @@ impl Follower {
 
     /// A running thread other than the main one. One that is in CUDA or runs Python comes first,
     /// because the others are mostly their helpers.
-    fn busy_thread(&mut self, now: Round, lineage: &[i32]) -> Option<Found> {
+    fn busy_thread(&mut self, now: SamplingRound, lineage: &[i32]) -> Option<Found> {
         let mut helper = None;
         for thread in other_threads(*lineage.last()?) {
             let in_call = call_of(now.calls, thread).is_some();
@@ -225,7 +230,7 @@ impl Follower {
     }
 
     /// A thread that is downloading. Others that wait for the network are mostly idle listeners.
-    fn thread_on_network(&mut self, now: Round, lineage: &[i32]) -> Option<Found> {
+    fn thread_on_network(&mut self, now: SamplingRound, lineage: &[i32]) -> Option<Found> {
         let mut threads = other_threads(*lineage.last()?);
         threads.find_map(|thread| {
             thread.blocked().filter(|on| *on == Blocked::Network)?;
@@ -235,7 +240,13 @@ impl Follower {
     }
 
     /// What one thread is doing, whatever it may be waiting for.
-    fn look_at(&mut self, now: Round, lineage: &[i32], thread: Thread, stat: &Stat) -> Found {
+    fn look_at(
+        &mut self,
+        now: SamplingRound,
+        lineage: &[i32],
+        thread: Thread,
+        stat: &Stat,
+    ) -> Found {
         let found = |sample, blocked, native| Found {
             sample,
             thread,
@@ -254,7 +265,7 @@ impl Follower {
             let alone = stat.state == 'Z' && other_threads(thread.pid).next().is_none();
             let blocked =
                 (stat.state == 'Z').then_some(if alone { Blocked::Timer } else { Blocked::Lock });
-            return found(Sample::new(kind, subjects::EXIT), blocked, false);
+            return found(WaitSample::new(kind, subjects::EXIT), blocked, false);
         }
         let call = call_of(now.calls, thread);
         let blocked = match stat.state {
@@ -292,22 +303,24 @@ impl Follower {
     }
 
     /// The code that a thread is in, and whether that is known only by its program's name.
-    fn code_of(&mut self, time: Nanos, lineage: &[i32], thread: Thread) -> (Sample, bool) {
+    fn code_of(&mut self, time: Nanos, lineage: &[i32], thread: Thread) -> (WaitSample, bool) {
         let Some(SampledProcess { name, python, .. }) = self.processes.get_mut(&thread.pid) else {
             return (Activity::UNKNOWN.into(), true);
         };
         let by_name = match Framework::of_program(name) {
-            Some(framework) => Sample::new(framework.kind, framework.name),
-            None => Sample::new(Kind::Program, name.clone()),
+            Some(framework) => WaitSample::new(framework.kind, framework.name),
+            None => WaitSample::new(Kind::Program, name.clone()),
         };
         let frames = match python.stacks(time) {
             Stacks::Running(stacks) => python::frames_of(stacks, thread.pid, thread.id),
             Stacks::Starting => {
-                let mut sample = Sample::new(Kind::Import, subjects::PYTHON_START);
+                let mut sample = WaitSample::new(Kind::Import, subjects::PYTHON_START);
                 sample.activity.repeated = self.note_import(lineage, subjects::PYTHON_START.into());
                 return (sample, false);
             }
-            Stacks::Ending => return (Sample::new(Kind::Program, subjects::PYTHON_EXIT), false),
+            Stacks::Ending => {
+                return (WaitSample::new(Kind::Program, subjects::PYTHON_EXIT), false);
+            }
             Stacks::Unreadable => {
                 self.unreadable = Some((thread.pid, python.error.clone()));
                 &[]

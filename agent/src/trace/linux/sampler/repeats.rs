@@ -5,28 +5,28 @@ use std::collections::BTreeMap;
 use firstcall_report::Nanos;
 use firstcall_report::trace::Kind;
 
-use super::Sample;
+use super::WaitSample;
 
 /// A briefer visit to a compiler's back end is not counted as a compilation.
 const SHORTEST: Nanos = Nanos::from_millis(50);
 const MOST_SITES: usize = 4_096;
 
 /// A compiler, and the call stack that led to it.
-type Site = (String, u64);
+type CompileSite = (String, u64);
 
 #[derive(Default)]
 pub(super) struct Recompiles {
     /// The sites that have finished a compilation, and whether each has begun another.
-    sites: BTreeMap<Site, bool>,
+    sites: BTreeMap<CompileSite, bool>,
     /// The site that is in a back end, and since when.
-    current: Option<(Site, Nanos)>,
+    current: Option<(CompileSite, Nanos)>,
     /// The last sample had no stack, or one outside the back end.
     was_outside: bool,
 }
 
 impl Recompiles {
     /// Whether `sample` is of a compiler that has begun a second compilation for the same site.
-    pub(super) fn observe(&mut self, time: Nanos, sample: &Sample) -> bool {
+    pub(super) fn observe(&mut self, time: Nanos, sample: &WaitSample) -> bool {
         let activity = &sample.activity;
         // A compiler's own imports, reads and first calls into the driver do not end its work.
         if matches!(activity.kind, Kind::Import | Kind::Read | Kind::Driver) {
@@ -72,10 +72,10 @@ fn one_stray_sample_does_not_split_a_compilation() {
         let mut recompiles = Recompiles::default();
         let outside = (0..20 + strays).map(|at| (10..10 + strays).contains(&at));
         let answers = (0..).zip(outside).map(|(at, outside_back_end)| {
-            let sample = Sample {
+            let sample = WaitSample {
                 site: Some(1),
                 outside_back_end,
-                ..Sample::new(Kind::Compile, "torch.compile")
+                ..WaitSample::new(Kind::Compile, "torch.compile")
             };
             recompiles.observe(Nanos::from_millis(10 * at), &sample)
         });

@@ -8,7 +8,7 @@ use firstcall_report::trace::frameworks::Framework;
 use firstcall_report::trace::{Activity, Kind, subjects};
 use py_spy::Frame;
 
-use super::Sample;
+use super::WaitSample;
 
 /// Functions that only pass a call on, and would tell the reader nothing.
 const WRAPPERS: [&str; 5] = [
@@ -20,7 +20,7 @@ const WRAPPERS: [&str; 5] = [
 ];
 
 pub(super) struct Reading<'a> {
-    pub(super) sample: Sample,
+    pub(super) sample: WaitSample,
     /// The package that is being imported.
     pub(super) package: Option<&'a str>,
     /// While bytecode is compiled: the folder of the module that asked for the import.
@@ -126,7 +126,7 @@ pub(super) fn read(frames: &[Frame]) -> Reading<'_> {
         source_folder = importer.and_then(|frame| Path::new(&frame.filename).parent());
     }
     Reading {
-        sample: Sample {
+        sample: WaitSample {
             site: Some(site(callers, home)),
             outside_back_end: !back_end.is_empty()
                 && !frames
@@ -211,7 +211,7 @@ mod tests {
     const IMPORT: &str = "<frozen importlib._bootstrap> _find_and_load";
 
     /// Each frame is a file and a function, the outermost first. `@` is the folder of packages.
-    fn sample(stack: &[&str]) -> Sample {
+    fn sample(stack: &[&str]) -> WaitSample {
         let frames = stack.iter().rev().map(|frame| {
             let (file, name) = frame.rsplit_once(' ').unwrap();
             Frame {
@@ -230,10 +230,8 @@ mod tests {
 
     #[test]
     fn under_a_launcher_each_caller_of_a_compiler_is_a_site() {
-        let (run, tune) = (
-            "@triton/runtime/jit.py run",
-            "@triton/runtime/autotuner.py run",
-        );
+        let run = "@triton/runtime/jit.py run";
+        let tune = "@triton/runtime/autotuner.py run";
         let compile = "@triton/runtime/jit.py _do_compile";
         for launcher in ["/bin/vllm <module>", "<string> <module>"] {
             let site = |caller, entry| sample(&[launcher, caller, entry, compile]).site;
