@@ -17,9 +17,9 @@ static const struct hook HOOKS[] = {
     {"cuModuleLoadFatBinary", LOAD, .output = 1, .image = 2},
     {"cuLibraryLoadData", LOAD, .output = 1, .image = 2},
     {"cuLibraryLoadFromFile", LOAD, .output = 1, .text = 2},
-    {"cuLinkAddData", .kind = COMPILE},
-    {"cuLinkAddFile", COMPILE, .text = 3},
-    {"cuLinkComplete", .kind = COMPILE},
+    {"cuLinkAddData", .kind = LOAD},
+    {"cuLinkAddFile", LOAD, .text = 3},
+    {"cuLinkComplete", .kind = LOAD},
     // With lazy loading, code reaches the GPU in one of these or in a kernel's first launch.
     {"cuLibraryGetModule", LOOKUP, .output = 1, .input = 2},
     {"cuLibraryGetKernel", LOOKUP, .output = 1, .input = 2, .text = 3},

@@ -7,6 +7,7 @@
 mod cause;
 pub mod causes;
 mod check;
+pub mod document;
 pub mod errors;
 mod evidence;
 pub mod experiments;

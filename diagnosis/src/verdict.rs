@@ -1,7 +1,7 @@
 //! From the findings to the one sentence. It states as fact only what is proven.
 
 use firstcall_report::catalogue::SECOND_LAUNCH;
-use firstcall_report::trace::{Ending, Step};
+use firstcall_report::trace::{Ending, wall_time};
 use firstcall_report::{Nanos, cuda_error, text};
 
 use crate::evidence::{Machine, Probes, Program, Subject};
@@ -163,10 +163,9 @@ fn long_wait(program: &Program, fault: &Finding) -> Answer {
 /// A failed or slow start in a process that launched no kernel, as a clause.
 fn trouble_without_kernel(program: &Program) -> Option<String> {
     let run = program.run;
-    let all = run.processes().iter().zip(program.timelines);
-    for (process, timeline) in all.filter(|(process, _)| process.first_kernel().is_none()) {
-        let starting = process.calls_of(Step::Init);
-        for call in starting.chain(process.calls_of(Step::Context)) {
+    let processes = run.processes().iter();
+    for process in processes.filter(|process| process.first_kernel().is_none()) {
+        for call in process.starting_calls() {
             let function = text::excerpt(&call.function, 32);
             match call.result {
                 Some(0) => {}
@@ -176,8 +175,9 @@ fn trouble_without_kernel(program: &Program) -> Option<String> {
                 None => return Some(format!("{function} did not return")),
             }
         }
-        let steps = timeline.steps.iter();
-        let in_cuda: Nanos = steps.map(|step| step.before_first_kernel_ns).sum();
+        // A report lacks most of the calls, but has the totals.
+        let totals = process.driver_start() + process.totals.jit_ns + process.totals.load_ns;
+        let in_cuda = wall_time(&process.calls).max(totals);
         if in_cuda > program.normal_wait {
             return Some(format!("CUDA calls took {in_cuda}"));
         }

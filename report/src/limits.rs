@@ -14,8 +14,6 @@ pub const SAMPLES: usize = 10_000;
 pub(crate) const PARAMS: usize = 8;
 /// Entries in the timeline of a command's wait.
 pub const STRETCHES: usize = 256;
-/// Entries in the `steps` of a traced process: one for each kind of step.
-pub(crate) const STEPS: usize = 8;
 /// Different values that a reader leaves out because it does not know them.
 pub(crate) const UNKNOWN_VALUES: usize = 16;
 /// Largest sample: the last integer that every JSON reader holds exactly (104 days).

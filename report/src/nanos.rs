@@ -39,6 +39,15 @@ impl From<Duration> for Nanos {
     }
 }
 
+/// Saturates, because the times may be those of anyone's report.
+impl std::ops::Add for Nanos {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
 impl std::iter::Sum for Nanos {
     fn sum<I: Iterator<Item = Self>>(iter: I) -> Self {
         Self(iter.fold(0, |total, next| total.saturating_add(next.0)))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use firstcall_diagnosis::{Evidence, Local, NORMAL_FIRST_CALL, Verdict, diagnose};
-use firstcall_report::trace::{Library, Run, Step, Timeline};
+use firstcall_report::trace::{Library, Process, Role, Run};
 use firstcall_report::{Profile, Report, settings};
 
 use crate::facts::{self, DeviceFacts, MachineFacts, NvmlFacts, NvmlGpu};
@@ -27,25 +27,13 @@ pub(crate) struct Surroundings {
 impl Surroundings {
     /// `machine` is as it was before the command. NVML takes a while and wakes the GPU, so it is
     /// asked only where the run failed, the driver was slow, or a report must name the GPU.
-    pub(crate) fn of(
-        mut machine: MachineFacts,
-        run: &Run,
-        command: &str,
-        for_report: bool,
-    ) -> Self {
+    pub(crate) fn of(mut machine: MachineFacts, run: &Run, for_report: bool) -> Self {
         if let Some(process) = run.processes().first() {
             machine.visible_devices.clone_from(&process.visible_devices);
         }
-        let from_files = Self::assemble(&machine, &NvmlFacts::default(), run, command);
+        let from_files = Self::assemble(&machine, &NvmlFacts::default(), run);
         let failed = diagnose(from_files.evidence(run)).verdict == Verdict::Broken;
-        if !failed
-            && !for_report
-            && !run
-                .processes()
-                .iter()
-                .map(Timeline::of)
-                .any(|t| is_slow(&t))
-        {
+        if !failed && !for_report && !run.processes().iter().any(is_slow) {
             return from_files;
         }
         let ask = || survey::read_nvml(&Session::new(NVML_TIMEOUT)?);
@@ -54,7 +42,7 @@ impl Surroundings {
             facts::gather_after_failure(&mut machine);
         }
         let nvml = nvml.and_then(Result::ok).unwrap_or_default();
-        Self::assemble(&machine, &nvml, run, command)
+        Self::assemble(&machine, &nvml, run)
     }
 
     /// The report that may leave the machine.
@@ -74,7 +62,7 @@ impl Surroundings {
         }
     }
 
-    fn assemble(machine: &MachineFacts, nvml: &NvmlFacts, run: &Run, command: &str) -> Self {
+    fn assemble(machine: &MachineFacts, nvml: &NvmlFacts, run: &Run) -> Self {
         let trace = run.trace.as_ref().ok();
         let loaded = trace
             .and_then(|trace| trace.driver.as_deref())
@@ -84,7 +72,7 @@ impl Surroundings {
             .map(|trace| {
                 let error = trace
                     .calls()
-                    .find(|call| call.step == Step::Init)
+                    .find(|call| call.role == Role::Init)
                     .and_then(|call| call.result);
                 assemble::library(loaded, trace.driver_cuda, error, loaded.is_none())
             });
@@ -108,7 +96,6 @@ impl Surroundings {
         let libraries = trace.map_or(&[][..], |trace| &trace.libraries);
         let succeeded = run.first_kernel().is_some() && run.ending.is_success();
         let local = Local {
-            command: Some(command.to_owned()),
             library_copies: copies(if succeeded { &[] } else { libraries }).collect(),
             ..local::describe(machine, loaded, driver_folder.as_deref())
         };
@@ -120,8 +107,8 @@ impl Surroundings {
     }
 }
 
-fn is_slow(timeline: &Timeline) -> bool {
-    timeline.time_in(&[Step::Init, Step::Context]) > NORMAL_FIRST_CALL
+fn is_slow(process: &Process) -> bool {
+    process.driver_start() > NORMAL_FIRST_CALL
 }
 
 /// For each library of the toolkit, a folder with a copy that the command did not load.

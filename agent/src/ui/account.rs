@@ -1,77 +1,62 @@
 //! A command's wait: its account, its stalls, and how it differs from another.
 
-use std::fmt::Write;
-
-use console::style;
-use firstcall_report::trace::{Wait, WaitComparison};
-
-use super::{bar, paragraph};
+use firstcall_diagnosis::document::{Block, Column, Table, Tone};
+use firstcall_report::Nanos;
+use firstcall_report::trace::{Stall, Wait, WaitComparison};
 
 /// The rows that get a line of their own.
-pub(crate) const ROWS: usize = 14;
+const ROWS: usize = 14;
 /// The stalls that get one.
-pub(crate) const STALLS: usize = 8;
+const STALLS: usize = 8;
 
-pub(crate) fn render(wait: &Wait) -> String {
-    let title = format!("The wait {}: {}", wait.until.phrase(), wait.ns);
-    let mut out = format!("\n{}\n", style(title).bold());
-    let table = wait.table(ROWS);
-    let width = table
-        .iter()
-        .map(|(_, subject, _)| subject.chars().count())
-        .max()
-        .unwrap_or(0);
-    for (kind, subject, time) in table {
+pub(crate) fn blocks(wait: &Wait) -> Vec<Block> {
+    let mut table = Table::new([
+        Column::text("Kind"),
+        Column::text("Subject"),
+        Column::number("Time"),
+        Column::number("Share"),
+    ]);
+    for (kind, subject, time) in wait.table(ROWS) {
         let share = wait.share(time);
-        let line = format!(
-            "  {:<11}{subject:<width$} {time:>8} {:>4.0}%  {}",
-            kind.label(),
-            share * 100.0,
-            bar(share, 18)
-        );
-        let _ = writeln!(out, "{}", line.trim_end());
+        let percent = format!("{:.0}%", share * 100.0);
+        let cells = [kind.label().to_owned(), subject, time.to_string(), percent];
+        table.push_with_bar(cells, share);
     }
-    if !wait.stalls.is_empty() {
-        let _ = writeln!(out, "\n{}", style("Stalls").bold());
-    }
-    out.extend(
-        wait.stalls
-            .iter()
-            .take(STALLS)
-            .map(|stall| paragraph(&stall.sentence(), 2)),
-    );
-    out
+    let heading = format!("The wait {}: {}", wait.until.phrase(), wait.ns);
+    let mut blocks = vec![Block::section(heading, vec![Block::Table(table)])];
+    let stalls = wait.stalls.iter().take(STALLS).map(Stall::sentence);
+    blocks.extend(Block::titled_list("Stalls", stalls.collect()));
+    blocks
 }
 
 pub(crate) fn difference(difference: &WaitComparison) -> String {
-    let mut out = style(paragraph(&difference.sentence, 0)).bold().to_string();
+    let sentence = Block::Paragraph(Tone::Strong, difference.sentence.clone());
     if difference.rows.is_empty() {
-        return out + "No row has changed by much.\n";
+        return super::render(&[sentence, Block::paragraph("No row has changed by much.")]);
     }
-    let subjects = difference.rows.iter().map(|row| row.activity.description());
-    let width = subjects
-        .map(|subject| subject.chars().count())
-        .max()
-        .unwrap_or(0);
-    let line = |kind: &str, subject: &str, a: &str, b: &str, change: &str| {
-        format!("  {kind:<11}{subject:<width$} {a:>9} {b:>9} {change:>9}\n")
-    };
-    let _ = write!(out, "\n{}", style(line("", "", "A", "B", "Change")).dim());
+    let mut table = Table::new([
+        Column::text("Kind"),
+        Column::text("Subject"),
+        Column::number("A"),
+        Column::number("B"),
+        Column::number("Change"),
+    ]);
     for row in &difference.rows {
-        let [a, b] = [row.a_ns, row.b_ns].map(|time| {
-            if time.0 == 0 {
-                "none".into()
-            } else {
-                time.to_string()
-            }
-        });
-        out += &line(
-            row.activity.kind.label(),
-            &row.activity.description(),
-            &a,
-            &b,
-            &row.change(),
-        );
+        table.push([
+            row.activity.kind.label().to_owned(),
+            row.activity.description(),
+            time_or_none(row.a_ns),
+            time_or_none(row.b_ns),
+            row.change(),
+        ]);
     }
-    out
+    super::render(&[sentence, Block::Table(table)])
+}
+
+fn time_or_none(time: Nanos) -> String {
+    if time == Nanos(0) {
+        "none".to_owned()
+    } else {
+        time.to_string()
+    }
 }

@@ -1,86 +1,75 @@
 //! Findings and experiments.
 
-use std::fmt::Write;
+use firstcall_diagnosis::document::{Block, Tone};
+use firstcall_diagnosis::{Diagnosis, Finding, Status, Verdict};
 
-use console::style;
-
-use firstcall_diagnosis::{Diagnosis, Finding, Line, Status, Verdict};
-
-use super::paragraph;
+use super::render;
 
 /// The experiments that no finding quotes, and then the diagnosis.
 pub(crate) fn of(diagnosis: &Diagnosis) -> String {
-    experiments(&diagnosis.other_experiments) + &render(diagnosis)
+    let experiments = Block::titled_list("Experiments", diagnosis.other_experiments.clone());
+    let mut answer = vec![verdict_block(diagnosis)];
+    answer.extend(diagnosis.advice.map(Block::paragraph));
+    answer.extend(blocks(&diagnosis.findings));
+    if let Some(remedy) = &diagnosis.remedy {
+        let body = vec![
+            Block::Code(remedy.lines.clone()),
+            Block::paragraph(&remedy.effect),
+        ];
+        answer.push(Block::section("Lines to paste", body));
+    }
+    format!("{}\n{}", render(experiments.as_slice()), render(&answer))
 }
 
 pub(crate) fn verdict(diagnosis: &Diagnosis) -> String {
-    let sentence = style(paragraph(&diagnosis.sentence, 0)).bold();
-    let sentence = match diagnosis.verdict {
-        Verdict::Healthy => sentence.green(),
-        Verdict::Faulty | Verdict::Unknown => sentence.yellow(),
-        Verdict::Broken => sentence.red(),
-    };
-    sentence.to_string()
+    render(&[verdict_block(diagnosis)])
 }
 
-fn render(diagnosis: &Diagnosis) -> String {
-    let mut out = format!("\n{}", verdict(diagnosis));
-    if let Some(advice) = diagnosis.advice {
-        out += &paragraph(advice, 0);
-    }
-    out += &list(&diagnosis.findings);
-    if let Some(remedy) = &diagnosis.remedy {
-        let _ = writeln!(out, "\n{}", style("Lines to paste").bold());
-        out += &lines(&remedy.lines, 2);
-        out += &paragraph(&remedy.effect, 0);
-    }
-    out
+pub(crate) fn list(findings: &[Finding]) -> String {
+    render(&blocks(findings))
+}
+
+pub(crate) fn verdict_block(diagnosis: &Diagnosis) -> Block {
+    let tone = match diagnosis.verdict {
+        Verdict::Healthy => Tone::Good,
+        Verdict::Faulty | Verdict::Unknown => Tone::Doubtful,
+        Verdict::Broken => Tone::Bad,
+    };
+    Block::Paragraph(tone, diagnosis.sentence.clone())
 }
 
 /// Findings in their order, and then what was ruled out, in brief.
-pub(crate) fn list(findings: &[Finding]) -> String {
-    let (cleared, open): (Vec<_>, Vec<_>) =
-        findings.iter().partition(|f| f.status == Status::RuledOut);
-    let mut out: String = open
-        .into_iter()
-        .enumerate()
-        .map(|(index, f)| entry(index + 1, f))
-        .collect();
-    if !cleared.is_empty() {
-        let _ = writeln!(out, "\n{}", style("Ruled out").bold());
+pub(crate) fn blocks(findings: &[Finding]) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    let mut cleared = Vec::new();
+    for finding in findings {
+        if finding.status == Status::RuledOut {
+            cleared.push(format!("\"{}\": {}", finding.cause.name, finding.evidence));
+        } else {
+            blocks.push(entry(blocks.len() + 1, finding));
+        }
     }
-    for finding in cleared {
-        out += &paragraph(
-            &format!("\"{}\": {}", finding.cause.name, finding.evidence),
-            2,
-        );
-    }
-    out
+    blocks.extend(Block::titled_list("Ruled out", cleared));
+    blocks
 }
 
-fn entry(number: usize, finding: &Finding) -> String {
-    let title = style(format!("{number}. {}", finding.cause.name)).bold();
-    let mut out = format!("\n{title} ({})\n", finding.status_label());
-    out += &paragraph(&finding.evidence, 3);
-    out += &paragraph(&format!("{}: {}", finding.fix_label(), finding.fix.text), 3);
-    out += &lines(&finding.fix.lines, 5);
-    if let Some(guide) = finding.fix.guide {
-        let _ = writeln!(out, "   {}: {}", guide.title, guide.url);
+fn entry(number: usize, finding: &Finding) -> Block {
+    let fix = &finding.fix;
+    let mut body = vec![
+        Block::paragraph(&finding.evidence),
+        Block::Advice(
+            Tone::Plain,
+            format!("{}: {}", finding.fix_label(), fix.text),
+        ),
+        Block::Code(fix.lines.clone()),
+    ];
+    if let Some(guide) = fix.guide {
+        body.push(Block::link(guide.title, guide.url));
     }
-    out + &style(paragraph(&finding.caveats(), 3)).dim().to_string()
-}
-
-fn lines(lines: &[Line], indent: usize) -> String {
-    lines
-        .iter()
-        .map(|line| format!("{:indent$}{}\n", "", style(line).cyan()))
-        .collect()
-}
-
-fn experiments(others: &[String]) -> String {
-    let lines: String = others.iter().map(|summary| paragraph(summary, 2)).collect();
-    if lines.is_empty() {
-        return lines;
+    body.push(Block::Advice(Tone::Faint, finding.caveats()));
+    Block::Section {
+        number: Some(number),
+        heading: format!("{} ({})", finding.cause.name, finding.status_label()),
+        body,
     }
-    format!("\n{}\n{lines}", style("Experiments").bold())
 }

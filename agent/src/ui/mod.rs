@@ -10,6 +10,7 @@ mod shell;
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Context, Result};
+use firstcall_diagnosis::document::{self, Block, TextStyle, Tone};
 use firstcall_report::text;
 
 pub(crate) use progress::ProgressDisplay;
@@ -68,12 +69,40 @@ pub(crate) fn confirm(question: &str) -> Option<bool> {
     Some(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
 
-/// A paragraph whose lines start with `indent` spaces.
-pub(crate) fn paragraph(text: &str, indent: usize) -> String {
+/// A document as the terminal shows it.
+pub(crate) fn render(blocks: &[Block]) -> String {
+    let style = TextStyle {
+        width: width(),
+        paint,
+        bar: |share| bar(share, 18),
+    };
+    document::text(blocks, &style)
+}
+
+fn paint(tone: Tone, line: &str) -> String {
+    let line = console::style(line);
+    let painted = match tone {
+        Tone::Plain => line,
+        Tone::Strong => line.bold(),
+        Tone::Faint => line.dim(),
+        Tone::Code => line.cyan(),
+        Tone::Good => line.bold().green(),
+        Tone::Doubtful => line.bold().yellow(),
+        Tone::Bad => line.bold().red(),
+    };
+    painted.to_string()
+}
+
+fn width() -> usize {
     let columns = console::Term::stdout()
         .size_checked()
         .map_or(WIDTH, |(_, columns)| columns.into());
-    let lines = text::wrap(text, columns.clamp(40, WIDTH) - indent).into_iter();
+    columns.clamp(40, WIDTH)
+}
+
+/// A paragraph whose lines start with `indent` spaces.
+pub(crate) fn paragraph(text: &str, indent: usize) -> String {
+    let lines = text::wrap(text, width() - indent).into_iter();
     lines
         .map(|line| format!("{:indent$}{line}\n", ""))
         .collect()

@@ -21,12 +21,9 @@ pub(crate) fn render(report: &Report, diagnosis: &Diagnosis) -> String {
         .dim()
         .to_string();
     out += &headline(report);
-    out.extend(
-        report
-            .run
-            .iter()
-            .map(|run| super::account::render(&run.wait)),
-    );
+    if let Some(run) = &report.run {
+        out += &super::render(&super::account::blocks(&run.wait));
+    }
     for section in Section::ALL {
         let rows = match section {
             Section::Phase => continue,

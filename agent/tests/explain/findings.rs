@@ -42,6 +42,17 @@ fn jit_is_blamed_and_the_cache_only_where_it_keeps_nothing() {
 }
 
 #[test]
+fn jit_is_found_in_a_child_that_nobody_waits_for_and_in_its_report() {
+    let mut machine = machine();
+    machine.script.on("jit", Action::Sleep(150_000));
+    let script = "./program init retain ptx launch mark & until [ -e mark ]; do :; done";
+    let (_, summary) = explain_words(&machine, &["--report", "r.json", "sh", "-c", script]);
+    assert_eq!(finding(&summary, "application-jit")["status"], "proven");
+    let shown = machine.agent(&["show", "r.json"]);
+    shown.ended(0).says("compiling PTX");
+}
+
+#[test]
 fn an_error_is_named_with_its_call() {
     let mut machine = machine();
     machine.script.on("cuLaunchKernel", Action::Fail(209));
@@ -65,8 +76,9 @@ fn a_crash_is_placed_inside_its_call() {
 fn a_worker_that_died_inside_a_call_does_not_make_that_call_slow() {
     let mut machine = machine();
     machine.script.on("cuInit", Action::Crash);
-    let (_, summary) = explain_words(&machine, &["sh", "-c", "./program init; sleep 1"]);
-    assert_eq!(step(&summary, "init")["before_first_kernel_ns"], 0);
+    std::fs::write(machine.path("start.sh"), "./program init; sleep 1").unwrap();
+    let (summary, calls) = traced(&machine, "sh start.sh");
+    assert_eq!(calls[0]["duration_ns"], 0);
     assert_eq!(row(&summary, "driver", "cuInit") / 500, 0);
     assert_eq!(summary["findings"][0]["cause"]["id"], "waiting");
 }
@@ -123,7 +135,7 @@ fn a_launch_that_works_after_failing_is_the_first_kernel() {
     let (_, summary) = explain(&machine, &line);
     assert_eq!(summary["ending"]["kind"], "stopped");
     assert_eq!(summary["processes"][0]["first_kernel"]["result"], 0);
-    assert_eq!(step(&summary, "first_launch")["calls"], 3);
+    assert_eq!(summary["processes"][0]["totals"]["kernels"], 3);
     assert!(!machine.path("mark").exists());
 }
 

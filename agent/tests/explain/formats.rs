@@ -5,14 +5,13 @@ use super::*;
 const HOSTILE: &str = "a\x1b[2J|<b>`*x*\n\u{9b}\u{202e}\"";
 
 #[test]
-fn the_text_has_every_step_of_the_timeline() {
+fn the_text_has_the_account_and_the_calls_worth_naming() {
     let ran = machine().agent(&["explain", "sh", "-c", START]);
     for words in [
         "Nothing is wrong: the first kernel was launched after",
-        "Before the first CUDA call",
+        "The wait to the command's end",
         "cuInit",
         "cuDevicePrimaryCtxRetain, device 0",
-        "Module and library loads",
         "cuLaunchKernel, saxpy",
         "ended with status 0",
     ] {
@@ -26,7 +25,7 @@ fn many_processes_get_three_tables_and_a_sentence() {
     let ran = machine().agent(&["explain", "sh", "-c", &script]);
     ran.says("2 other processes called CUDA")
         .says("5 processes created 5 contexts on device 0");
-    assert_eq!(ran.stderr.matches("To first kernel").count(), 3);
+    assert_eq!(ran.stderr.matches("\nProcess ").count(), 3);
 }
 
 #[test]
@@ -51,9 +50,9 @@ fn the_programs_words_stay_text_and_its_secrets_stay_out() {
     }
     let kernel = markdown
         .lines()
-        .find(|line| line.contains("cuLaunchKernel"))
+        .find(|line| line.contains("First kernel"))
         .unwrap();
-    assert!(kernel.ends_with(": cuLaunchKernel, device 0"), "{kernel}");
+    assert!(kernel.ends_with("| cuLaunchKernel, device 0 |"), "{kernel}");
     let json: Value = serde_json::from_str(&json).unwrap();
     assert_eq!(json["command"][4], HOSTILE);
     assert_eq!(json["processes"][0]["first_kernel"]["subject"], HOSTILE);
@@ -83,6 +82,16 @@ fn the_text_and_the_trace_hold_no_argument_and_no_folder() {
             "{form}"
         );
     }
+}
+
+#[test]
+fn advice_to_run_the_experiments_repeats_no_argument() {
+    let mut machine = machine();
+    machine.script.gpus = vec![firstcall_fake_driver::Gpu::default(); 2];
+    let line = "explain ./program --key=secret init other retain load launch";
+    let ran = machine.agent(&line.split(' ').collect::<Vec<_>>());
+    ran.ended(0).says("with `--experiments`");
+    assert!(!ran.stderr.contains("secret"), "{}", ran.stderr);
 }
 
 #[test]
@@ -126,7 +135,7 @@ fn a_finding_keeps_the_json_fields_of_format_1() {
     fields.sort_unstable();
     assert_eq!(
         fields.join(" "),
-        "at_stake cause cause_unknown evidence guide lines optional price status"
+        "at_stake cause cause_unknown evidence fix_helped guide lines optional price status"
     );
     assert_eq!(finding["at_stake"], "everything");
 }

@@ -79,12 +79,17 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().unwrap()
 }
 
-/// A step of the first process.
+/// Runs `line`, and gives its summary and every call that the trace file holds.
 #[track_caller]
-fn step<'a>(summary: &'a Value, name: &str) -> &'a Value {
-    let mut steps = items(&summary["processes"][0]["steps"]).iter();
-    let found = steps.find(|step| step["step"] == name);
-    found.unwrap_or_else(|| panic!("no {name} in {summary:#}"))
+fn traced(machine: &Machine, line: &str) -> (Value, Vec<Value>) {
+    let (ran, summary) = explain(machine, &format!("--trace calls.json {line}"));
+    ran.ended(0);
+    let trace = read_json(machine, "calls.json");
+    let arguments = items(&trace["traceEvents"])
+        .iter()
+        .map(|event| &event["args"]);
+    let calls = arguments.filter(|call| call["step"].is_string());
+    (summary, calls.cloned().collect())
 }
 
 /// The finding with this cause, or null.

@@ -75,6 +75,8 @@ int main(int count, char **words) {
             check(CALL(cuInit, )(0));
         else if (IS("retain"))
             check(CALL(cuDevicePrimaryCtxRetain, )(&context, 0));
+        else if (IS("other"))
+            check(CALL(cuDevicePrimaryCtxRetain, )(&context, 1));
         else if (IS("create") && version >= 12050)
             check(CALL(cuCtxCreate, _v2)(&context, NULL, 5, 0));
         else if (IS("create"))

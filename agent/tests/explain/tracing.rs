@@ -9,16 +9,16 @@ use crate::support::wait_until;
 
 #[track_caller]
 fn assert_whole_start(machine: &Machine, line: &str) {
-    let (ran, summary) = explain(machine, line);
-    ran.ended(0);
-    for (name, calls) in [
+    let (summary, calls) = traced(machine, line);
+    for (name, count) in [
         ("init", 1),
         ("context", 1),
         ("load", 1),
         ("lookup", 2),
         ("first_launch", 1),
     ] {
-        assert_eq!(step(&summary, name)["calls"], calls, "{name} in {line}");
+        let found = calls.iter().filter(|call| call["step"] == name);
+        assert_eq!(found.count(), count, "{name} in {line}");
     }
     assert_eq!(
         summary["processes"][0]["contexts"][0]["device"], 0,
@@ -48,7 +48,7 @@ fn dlsym_and_each_runtime_are_traced_with_each_kind_of_launch() {
 }
 
 #[test]
-fn time_goes_to_the_step_that_took_it_and_the_parts_add_up() {
+fn the_totals_have_each_calls_time_once() {
     let mut machine = machine();
     machine
         .script
@@ -57,22 +57,14 @@ fn time_goes_to_the_step_that_took_it_and_the_parts_add_up() {
         .on("cuKernelGetFunction", Action::Sleep(20_000))
         .on("jit", Action::Sleep(50_000));
     let (_, summary) = explain(&machine, "./program init retain ptx launch load launch");
-    for (name, least) in [("init", 30), ("context", 40), ("lookup", 20), ("jit", 50)] {
-        assert!(
-            millis(&step(&summary, name)["before_first_kernel_ns"]) >= least,
-            "{name}"
-        );
-    }
-    assert!(millis(&step(&summary, "lookup")["after_first_kernel_ns"]) >= 20);
     let process = &summary["processes"][0];
-    let steps = items(&process["steps"])
-        .iter()
-        .map(|step| &step["before_first_kernel_ns"]);
-    let parts = steps.chain([&process["before_cuda_ns"], &process["between_calls_ns"]]);
-    assert_eq!(
-        process["first_kernel_ns"],
-        parts.map(|part| part.as_u64().unwrap()).sum::<u64>()
-    );
+    let mut all = 30;
+    for (name, least) in [("context_ns", 40), ("load_ns", 40), ("jit_ns", 50)] {
+        let time = millis(&process["totals"][name]);
+        assert!(time >= least, "{name}");
+        all += time;
+    }
+    assert!(all <= millis(&summary["wall_ns"]));
     assert_eq!(process["first_kernel"]["subject"], "saxpy");
     assert!(
         items(&process["slowest"])
@@ -91,7 +83,7 @@ fn children_forks_and_threads_are_followed() {
     let machine = machine();
     let script = "./program threads; ./program fork init; cd / && $OLDPWD/program close init";
     let (_, summary) = explain_words(&machine, &["sh", "-c", script]);
-    assert_eq!(step(&summary, "load")["calls"], 400);
+    assert_eq!(summary["processes"][0]["totals"]["loads"], 400);
     let traced: Vec<_> = items(&summary["processes"])[1..]
         .iter()
         .map(|p| p["pid"].clone())
@@ -219,6 +211,5 @@ fn a_call_that_one_libcuda_passes_to_another_counts_once() {
         passing_on,
         &["-shared", "-fPIC"],
     );
-    let (_, summary) = explain(&machine, "./program init");
-    assert_eq!(step(&summary, "init")["calls"], 1);
+    assert_eq!(traced(&machine, "./program init").1.len(), 1);
 }

@@ -1,6 +1,6 @@
 //! What every rule may read: the machine's facts, and how the driver's start went.
 
-use firstcall_report::trace::{Run, Timeline};
+use firstcall_report::trace::Run;
 use firstcall_report::{
     Access, Conditions, Driver, Experiment, Gpu, GpuVirtualization, Host, KernelMessage,
     LibcudaKind, Nanos, NvmlState, PciDriver, PciGpu, Platform, Report, System, nvml_error, text,
@@ -38,7 +38,6 @@ pub(crate) struct Machine<'a> {
     pub(crate) found: Vec<Finding>,
     report: &'a Report,
     run: Option<&'a Run>,
-    timelines: Vec<Timeline<'a>>,
 }
 
 /// What ran on the machine.
@@ -69,12 +68,10 @@ impl<'a> Machine<'a> {
             found: Vec::new(),
             report,
             run: evidence.run,
-            timelines: Vec::new(),
         };
         if let Some(run) = evidence.run {
             let calls = run.processes().iter().flat_map(|process| &process.calls);
-            machine.timelines = run.processes().iter().map(Timeline::of).collect();
-            machine.start = Start::of_trace(run, &machine.timelines);
+            machine.start = Start::of_trace(run);
             machine.failure = super::program::failed_call(run);
             machine.wait = run.first_kernel().or(calls.map(|call| call.end()).max());
             machine.normal_wait = NORMAL_FIRST_KERNEL;
@@ -90,11 +87,7 @@ impl<'a> Machine<'a> {
     /// A rule does not call this, but says by its type which subject it needs.
     pub(crate) fn subject(&self) -> Subject<'_> {
         match self.run {
-            Some(run) => Subject::Program(Program {
-                machine: self,
-                run,
-                timelines: &self.timelines,
-            }),
+            Some(run) => Subject::Program(Program { machine: self, run }),
             None => Subject::Probes(Probes {
                 machine: self,
                 report: self.report,
@@ -153,6 +146,13 @@ impl<'a> Machine<'a> {
     /// The part of the wait that the faults found so far account for.
     pub(crate) fn explained(&self) -> Nanos {
         self.found.iter().map(Finding::delay).sum()
+    }
+
+    /// Likewise for the faults of `causes` alone.
+    pub(crate) fn explained_by(&self, causes: &[&Cause]) -> Nanos {
+        let found = self.found.iter();
+        let own = found.filter(|finding| causes.contains(&finding.cause));
+        own.map(Finding::delay).sum()
     }
 
     pub(crate) fn is_windows(&self) -> bool {

@@ -41,8 +41,6 @@ pub struct Evidence<'a> {
 pub struct Local {
     /// The agent's path, if `firstcall` on `PATH` is not this program.
     pub agent: Option<String>,
-    /// The command that `explain` ran.
-    pub command: Option<String>,
     /// The libcuda that was loaded.
     pub libcuda: Option<String>,
     /// The folder of the installed driver's libcuda, where that is not the one that was loaded.
@@ -77,7 +75,6 @@ static NO_PEERS: Peers = Peers {
 
 static NO_LOCAL_DETAILS: Local = Local {
     agent: None,
-    command: None,
     libcuda: None,
     driver_folder: None,
     blacklist_file: None,

@@ -2,10 +2,12 @@
 
 use std::ops::Deref;
 
-use firstcall_report::trace::{Call, Process, Run, Step, Timeline, Trace};
+use firstcall_report::trace::{Call, Process, Role, Run, Trace};
 use firstcall_report::{Nanos, cuda_error as code};
 
 use super::{Machine, StepFailure};
+use crate::Class;
+use crate::usual::USUAL_FIRST_CALL;
 
 /// A command that ends within this time of an error is taken to have ended because of it.
 pub(crate) const FATAL_WITHIN: Nanos = Nanos::from_millis(2_000);
@@ -14,8 +16,6 @@ pub(crate) const FATAL_WITHIN: Nanos = Nanos::from_millis(2_000);
 pub(crate) struct Program<'a> {
     pub(super) machine: &'a Machine<'a>,
     pub(crate) run: &'a Run,
-    /// One for each traced process that called CUDA.
-    pub(crate) timelines: &'a [Timeline<'a>],
 }
 
 impl<'a> Deref for Program<'a> {
@@ -49,12 +49,21 @@ impl<'a> Program<'a> {
             .collect()
     }
 
-    /// The process that spent longest in `steps`, and that time. Processes usually run
-    /// concurrently, so a sum over them would overstate the wait.
-    pub(crate) fn longest(&self, steps: &[Step]) -> Option<(&Timeline<'a>, Nanos)> {
-        let each = self.timelines.iter();
-        each.map(|timeline| (timeline, timeline.time_in(steps)))
-            .max_by_key(|(_, time)| *time)
+    /// The process that came to a kernel first, or else the first that called CUDA.
+    pub(crate) fn first_process(&self) -> Option<&'a Process> {
+        let processes = self.run.processes().iter();
+        processes.min_by_key(|process| process.first_kernel().map_or(Nanos(u64::MAX), Call::end))
+    }
+
+    /// Whether `time` is most of a long wait for the first kernel, of which the findings so far say
+    /// little. It is then worth a finding even if it is short.
+    pub(crate) fn is_only_lead(&self, time: Nanos) -> bool {
+        let wait = self.wait.unwrap_or_default();
+        let excess = wait.saturating_sub(USUAL_FIRST_CALL);
+        self.wait_is_long()
+            && time.0 >= wait.0 / 2
+            && self.explained().0 < excess.0 / 2
+            && !self.has_fault_of(Class::PartOfWait)
     }
 }
 
@@ -76,7 +85,7 @@ fn failed_calls(run: &Run) -> impl Iterator<Item = FailedCall<'_>> {
     calls.filter_map(|(process, call)| {
         // Compilers have their own error codes. "Not found" is normal when a program looks for a
         // kernel.
-        let of_compiler = call.result.is_some() && matches!(call.step, Step::Jit | Step::Compile);
+        let of_compiler = call.result.is_some() && matches!(call.role, Role::Jit | Role::Nvrtc);
         if of_compiler || call.result == Some(code::NOT_FOUND) {
             return None;
         }
@@ -94,7 +103,7 @@ fn failed_calls(run: &Run) -> impl Iterator<Item = FailedCall<'_>> {
 fn continued_after(run: &Run, process: &Process, call: &Call) -> bool {
     let got_past = process.calls.iter().any(|other| {
         let worked_later = other.start_ns >= call.end() && other.succeeded();
-        worked_later && (other.step == call.step || other.step == Step::FirstLaunch)
+        worked_later && (other.role == call.role || other.role == Role::Launch)
     });
     got_past || run.first_kernel().is_some() && run.wall.saturating_sub(call.end()) >= FATAL_WITHIN
 }

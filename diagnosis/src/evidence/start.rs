@@ -2,7 +2,7 @@
 //! only this, so they serve both.
 
 use firstcall_report::catalogue::{self, CONTEXT, FIRST_CALL, INIT, LOAD};
-use firstcall_report::trace::{Call, Ending, Function, Role, Run, Step, Timeline};
+use firstcall_report::trace::{Call, Ending, Function, Role, Run};
 use firstcall_report::{Failure, Measurement, Nanos, Outcome, Report, cuda_error, settings, text};
 
 use crate::Status;
@@ -59,13 +59,13 @@ impl Start {
         }
     }
 
-    pub(crate) fn of_trace(run: &Run, timelines: &[Timeline]) -> Self {
-        let times = timelines.iter().map(|timeline| {
-            let init = timeline.time_in(&[Step::Init]);
-            let count = timeline.contexts.len().max(1) as u64;
-            let context = Nanos(timeline.time_in(&[Step::Context]).0 / count);
+    pub(crate) fn of_trace(run: &Run) -> Self {
+        let times = run.processes().iter().map(|process| {
+            let init = process.init_time();
+            let count = process.calls_of(Role::Context).count().max(1) as u64;
+            let context = Nanos(process.totals.context_ns.0 / count);
             // With eager loading, the program's own code loads inside the context.
-            let own_code = settings::eager_variable(timeline.conditions).is_some();
+            let own_code = settings::eager_variable(&process.conditions).is_some();
             let total = Nanos(init.0 + if own_code { 0 } else { context.0 });
             (total, init, context)
         });
@@ -110,14 +110,13 @@ fn failed_start(run: &Run) -> Option<StepFailure> {
             survived: false,
         });
     }
-    let has_context = |call: &Call| call.step == Step::Context && call.succeeded();
+    let has_context = |call: &Call| call.role == Role::Context && call.succeeded();
     if run.first_kernel().is_some() || trace.calls().any(has_context) {
         return None;
     }
     // Forked children are left out: they can fail on a machine where CUDA starts.
     let processes = trace.processes.iter().filter(|p| !p.forked_after_init);
-    let starting = processes.flat_map(|process| &process.calls);
-    let starting = starting.filter(|call| matches!(call.step, Step::Init | Step::Context));
+    let starting = processes.flat_map(|process| process.starting_calls());
     // Once cuInit has failed, every other call does.
     let failed_calls = starting.filter_map(|call| StepFailure::in_call(run, call));
     failed_calls.max_by_key(|failure| failure.before_context)
@@ -150,8 +149,8 @@ impl StepFailure {
         // A long cuInit or context creation is a hang, unless the driver was compiling PTX.
         let waits_for_driver = || {
             let mut calls = run.processes().iter().flat_map(|process| &process.calls);
-            matches!(call.step, Step::Init | Step::Context)
-                && !calls.any(|other| other.step == Step::Jit && other.end() > call.start_ns)
+            call.role.starts_driver()
+                && !calls.any(|other| other.role == Role::Jit && other.end() > call.start_ns)
         };
         let kind = match (call.result, run.ending, run.interruption) {
             (Some(0), ..) => return None,
@@ -165,7 +164,7 @@ impl StepFailure {
         let subject = subject.map(|name| format!(" for {}", text::excerpt(name, 32)));
         Some(Self {
             step: text::excerpt(&call.function, 32) + &subject.unwrap_or_default(),
-            before_context: call.step == Step::Init,
+            before_context: call.role == Role::Init,
             kind,
             is_traced: true,
             role: Function::named(&call.function).map(|function| function.role),

@@ -8,7 +8,7 @@ use firstcall_report::{Change, Experiment, settings};
 use super::{Effect, summary};
 use crate::causes::program::application_jit;
 use crate::evidence::{Machine, Subject};
-use crate::{Finding, Fix, Impact, Line, Status};
+use crate::{Finding, Fix, Impact, Status};
 
 impl Machine<'_> {
     /// The experiment that tried `change` on its own. Of several, the one that helped most.
@@ -108,15 +108,14 @@ impl Machine<'_> {
         }
         let mut experiments = self.experiments.iter();
         let was_timed = experiments.any(|one| one.metric != Span::ToFirstKernel.id());
-        match Line::experiments(self) {
-            Some(line) if !was_timed => Fix::new(format!(
-                "{text} Before you keep the change, measure the whole command with it:"
-            ))
-            .line(line),
-            _ => Fix::new(format!(
-                "{text} Before you keep the change, measure your whole command with it."
-            )),
-        }
+        let how = if was_timed {
+            "."
+        } else {
+            ": run `firstcall explain` with `--experiments`, and without `--until-first-kernel`."
+        };
+        Fix::new(format!(
+            "{text} Before you keep the change, measure your whole command with it{how}"
+        ))
     }
 }
 

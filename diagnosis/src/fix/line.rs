@@ -43,13 +43,6 @@ impl Line {
         Self(machine.local.agent_line(arguments, machine.is_windows()))
     }
 
-    /// Runs the explained command's experiments. `None` away from the machine that ran it.
-    pub(crate) fn experiments(machine: &Machine) -> Option<Self> {
-        let command = machine.local.command.as_ref()?;
-        let arguments = format!("explain --experiments -- {command}");
-        Some(Self::agent(machine, &arguments))
-    }
-
     /// Leaves `firstcall hold` running in the background.
     pub(crate) fn hold(machine: &Machine, with_context: bool) -> Self {
         let agent = machine.local.agent.as_deref().unwrap_or("firstcall");

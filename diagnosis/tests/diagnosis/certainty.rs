@@ -3,7 +3,7 @@
 use firstcall_diagnosis::Status::{Proven, Suspected};
 use firstcall_diagnosis::{BetterDriver, Impact, Typical, Verdict};
 use firstcall_report::catalogue::{BLAS_CREATE, FIRST_CALL, ROUND_TRIP};
-use firstcall_report::trace::{JitExperiment, Step::*};
+use firstcall_report::trace::{JitExperiment, Role::*};
 use firstcall_report::{Change, Nanos, nvml_error};
 
 use super::scenario::*;
@@ -53,10 +53,7 @@ fn the_title_of_a_failure_agrees_with_its_sentence() {
         (init_gives(999), "CUDA does not start"),
         (context_gives(223), "CUDA cannot load PTX"),
         (failing(QUICK_START), "No kernel was launched"),
-        (
-            failing(&[(FirstLaunch, 1), (Load, 1)]),
-            "The program failed",
-        ),
+        (failing(&[(Launch, 1), (Load, 1)]), "The program failed"),
     ] {
         assert_eq!(scenario.diagnosis().title, title);
     }
@@ -81,7 +78,7 @@ fn a_process_that_launched_no_kernel_counts_too() {
             "in another process cuInit gave error 999",
         ),
         (
-            with_worker(&[(Allocation, 5_000)]),
+            with_worker(&[(Allocate, 5_000)]),
             Verdict::Unknown,
             "in another process CUDA calls took 5.00 s",
         ),

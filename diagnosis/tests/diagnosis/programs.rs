@@ -1,19 +1,14 @@
 //! Judgements of a traced program that take more than one example to pin down.
 
 use firstcall_diagnosis::{Impact, Status, Verdict};
-use firstcall_report::trace::{Ending, Step::*};
+use firstcall_report::trace::{Ending, Kind, Role::*, frameworks};
 use firstcall_report::{Change, Nanos, settings};
 
 use super::scenario::*;
 
 const NONE: [&str; 0] = [];
-const COMPILING: Steps = &[(Init, 100), (Context, 120), (Jit, 900), (FirstLaunch, 1)];
-const LOADING: Steps = &[
-    (Init, 100),
-    (Load, 1_700),
-    (Context, 1_300),
-    (FirstLaunch, 1),
-];
+const COMPILING: Steps = &[(Init, 100), (Context, 120), (Jit, 900), (Launch, 1)];
+const LOADING: Steps = &[(Init, 100), (Load, 1_700), (Context, 1_300), (Launch, 1)];
 
 fn eager(steps: Steps) -> Scenario {
     program(steps).env(settings::MODULE_LOADING, "EAGER")
@@ -33,8 +28,8 @@ fn only_a_quick_program_that_works_is_healthy() {
         (Init, 350),
         (Context, 300),
         (Load, 400),
-        (Allocation, 450),
-        (FirstLaunch, 1),
+        (Allocate, 450),
+        (Launch, 1),
     ];
     assert_eq!(verdict(program(&many_small_parts)), Verdict::Faulty);
 }
@@ -64,31 +59,41 @@ fn the_loading_mode_that_the_driver_reports_overrides_the_variable() {
         ["eager-loading"]
     );
     assert_eq!(
-        eager(&[(Load, 1_700)]).set(mode, "lazy").faults(),
+        eager(&[(Load, 1_700)])
+            .sampled(Kind::Driver, "cuModuleLoad", 1_700)
+            .set(mode, "lazy")
+            .faults(),
         ["slow-code"]
     );
 }
 
 #[test]
 fn a_second_spent_on_code_is_never_cleared() {
-    for step in [Load, Lookup, FirstLaunch, Compile] {
-        let slow = program(&[(step, 1_700), (FirstLaunch, 1)]);
+    for (role, kind, subject) in [
+        (Load, Kind::Driver, "cuModuleLoad"),
+        (Load, Kind::Driver, "cuLinkAddData"),
+        (Lookup, Kind::Driver, "cuFuncLoad"),
+        (Launch, Kind::Driver, "cuLaunchKernel"),
+        (Nvrtc, Kind::Compile, frameworks::NVRTC),
+    ] {
+        let unsampled = program(&[(role, 1_700), (Launch, 1)]);
+        assert_ne!(unsampled.diagnosis().verdict, Verdict::Healthy);
+        let slow = unsampled.sampled(kind, subject, 1_700);
         assert_eq!(slow.faults(), ["slow-code"]);
-        assert!(slow.diagnosis().findings[0].evidence.contains(step.label()));
+        assert!(slow.diagnosis().findings[0].evidence.contains(subject));
     }
+}
+
+#[test]
+fn the_loads_that_a_compiler_makes_are_the_compilers() {
+    let tuning = program(&[(Load, 2_700), (Launch, 1)]).sampled(Kind::Compile, "numba", 2_700);
+    assert_eq!(tuning.faults(), ["compiling"]);
 }
 
 #[test]
 fn eager_loading_in_cuda_11_shows_in_its_look_ups() {
     let with = |look_ups, launches| {
-        program(
-            &[
-                vec![(Lookup, 0); look_ups],
-                vec![(FirstLaunch, 0); launches],
-            ]
-            .concat(),
-        )
-        .faults()
+        program(&[vec![(Lookup, 0); look_ups], vec![(Launch, 0); launches]].concat()).faults()
     };
     assert_eq!(with(5_000, 3), ["eager-loading"]);
     assert_eq!(with(50, 1), NONE);
@@ -102,7 +107,9 @@ fn an_experiment_proves_rules_out_or_leaves_open() {
         ([3_001, 3_009, 3_021], Status::RuledOut),
         ([300, 3_500, 2_000], Status::Suspected),
     ] {
-        let scenario = eager(LOADING).tried(lazy(), &[3_000, 3_010, 3_020], &changed);
+        let scenario = eager(LOADING)
+            .sampled(Kind::Driver, "cuModuleLoad", 1_700)
+            .tried(lazy(), &[3_000, 3_010, 3_020], &changed);
         let finding = scenario.finding("eager-loading").unwrap();
         assert_eq!(finding.status, status);
         assert_eq!(finding.fix.lines.is_empty(), status == Status::RuledOut);
@@ -150,18 +157,17 @@ fn jit_is_named_unless_it_is_brief_or_was_forced() {
     let faults = |steps| program(steps).faults();
     assert_eq!(faults(COMPILING), ["application-jit"]);
     assert_eq!(
-        faults(&[(Init, 200), (Jit, 10), (FirstLaunch, 1)]),
+        faults(&[(Init, 200), (Jit, 10), (Launch, 1)]),
         ["application-jit"]
     );
-    assert_eq!(faults(&[(Compile, 700), (Jit, 10), (FirstLaunch, 1)]), NONE);
+    assert_eq!(faults(&[(Nvrtc, 700), (Jit, 10), (Launch, 1)]), NONE);
     let forced = program(COMPILING).env(settings::FORCE_PTX_JIT, "1");
     assert_eq!(forced.faults(), ["slowing-setting"]);
 }
 
 #[test]
 fn a_brief_compiler_call_that_leaves_nothing_in_a_working_cache_is_not_jit() {
-    let brief =
-        program(&[(Init, 200), (Jit, 27), (FirstLaunch, 1)]).edit(|s| s.run().cache_growth = 0);
+    let brief = program(&[(Init, 200), (Jit, 27), (Launch, 1)]).edit(|s| s.run().cache_growth = 0);
     assert_eq!(brief.faults(), NONE);
     let disabled = brief.env(settings::CACHE_DISABLE, "1");
     assert_eq!(disabled.faults(), ["application-jit", "jit-cache"]);
@@ -187,7 +193,7 @@ fn the_cache_is_blamed_only_when_something_was_compiled() {
 
 #[test]
 fn a_slow_context_is_the_drivers_unless_a_setting_explains_it() {
-    let slow = program(&[(Init, 100), (Context, 1_200), (FirstLaunch, 1)]);
+    let slow = program(&[(Init, 100), (Context, 1_200), (Launch, 1)]);
     assert_eq!(slow.faults(), ["slow-driver-start"]);
     assert_eq!(
         slow.env(settings::MAX_CONNECTIONS, "32").faults(),
@@ -258,7 +264,7 @@ fn contexts_that_are_created_at_once_count_their_time_once() {
     let impact =
         |scenario: &Scenario, cause| scenario.finding(cause).unwrap().impact.time().unwrap();
     let workers = |pause: u64| {
-        let steps = [(Context, 1_600), (FirstLaunch, 1)];
+        let steps = [(Context, 1_600), (Launch, 1)];
         (0..12).fold(program(&[]), |scenario, n| {
             scenario.process(n * pause, &steps)
         })
@@ -269,12 +275,7 @@ fn contexts_that_are_created_at_once_count_their_time_once() {
         assert_eq!(time, Nanos::from_millis(millis), "{pause} ms apart");
     }
 
-    let threads = program(&[
-        (Context, 500),
-        (Context, 500),
-        (Context, 500),
-        (FirstLaunch, 1),
-    ]);
+    let threads = program(&[(Context, 500), (Context, 500), (Context, 500), (Launch, 1)]);
     let threads = threads.edit(|s| {
         let calls = &mut s.last_process().calls;
         (calls[1].device, calls[2].device) = (Some(1), Some(2));

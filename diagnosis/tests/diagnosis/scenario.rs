@@ -3,8 +3,8 @@
 use firstcall_diagnosis::{Diagnosis, Evidence, Finding, Local, Peers, Status, diagnose};
 use firstcall_report::catalogue::{CONTEXT, FIRST_CALL, INIT, Metric};
 use firstcall_report::trace::{
-    Activity, Call, Ending, Kind, Library, Process, Row, Run, Step, Stretch, Trace, Until, Wait,
-    merged,
+    Activity, Call, Ending, Kind, Library, Process, Role, Row, Run, Stretch, Totals, Trace, Until,
+    Wait, merged,
 };
 use firstcall_report::{
     Arm, Change, Conditions, Experiment, Failure, Measurement, Nanos, Outcome, Report,
@@ -20,13 +20,13 @@ pub(super) struct Scenario {
 }
 
 /// Steps that follow each other, with their milliseconds.
-pub(super) type Steps<'a> = &'a [(Step, u64)];
+pub(super) type Steps<'a> = &'a [(Role, u64)];
 
 pub(super) const QUICK_START: Steps = &[
-    (Step::Init, 100),
-    (Step::Context, 120),
-    (Step::Load, 10),
-    (Step::FirstLaunch, 1),
+    (Role::Init, 100),
+    (Role::Context, 120),
+    (Role::Load, 10),
+    (Role::Launch, 1),
 ];
 
 /// An RTX 4090 on Ubuntu, whose first call takes 220 ms.
@@ -273,11 +273,11 @@ impl Scenario {
 
     /// Adds a traced process, whose first call comes after `clock` milliseconds.
     pub(super) fn process(mut self, mut clock: u64, steps: Steps) -> Self {
-        let calls = steps.iter().map(|&(step, millis)| {
+        let calls = steps.iter().map(|&(role, millis)| {
             clock += millis;
             Call {
-                step,
-                function: format!("cu{step:?}"),
+                role,
+                function: format!("cu{role:?}"),
                 subject: None,
                 device: Some(0),
                 thread: 1,
@@ -286,9 +286,11 @@ impl Scenario {
                 result: Some(0),
             }
         });
+        let calls: Vec<Call> = calls.collect();
         let process = Process {
             pid: self.trace().processes.len() as u32 + 1,
-            calls: calls.collect(),
+            totals: Totals::of(&calls),
+            calls,
             ..Process::default()
         };
         self.trace().processes.push(process);
@@ -310,6 +312,14 @@ impl Scenario {
         run.wall.0 += ns.0;
         run.wait.ns = run.wall;
         self
+    }
+
+    /// Moves `millis` of the wait, before the first kernel, from `unknown` to a row.
+    pub(super) fn sampled(mut self, kind: Kind, subject: &str, millis: u64) -> Self {
+        let run = self.run();
+        run.wall = run.wall.saturating_sub(Nanos::from_millis(millis));
+        run.wait = Wait::unknown(run.wall, Until::Exit);
+        self.spends(kind, subject, millis)
     }
 
     pub(super) fn exits(self, status: i32) -> Self {

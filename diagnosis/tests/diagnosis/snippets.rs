@@ -1,7 +1,8 @@
 //! Snippets hold nothing invisible, and a report's text stays text in them.
 
 use firstcall_diagnosis::diagnose;
-use firstcall_diagnosis::snippet::{Markup, markdown, snippet};
+use firstcall_diagnosis::document::{Block, Column, Table, Tone, markdown};
+use firstcall_diagnosis::snippet::{Markup, snippet};
 use proptest::prelude::*;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
@@ -99,8 +100,10 @@ proptest! {
     #[test]
     fn markdown_shows_any_text_as_it_is(words in r#"[ar1é @#:./\\`|<>\[\]()*_~&$!"']{0,16}"#) {
         let words = format!("x{words}x");
-        let escaped = markdown(&words);
-        for source in [format!("**{escaped}**"), format!("| {escaped} |\n| --- |")] {
+        let mut table = Table::new([Column::text("")]);
+        table.push([words.clone()]);
+        for block in [Block::Paragraph(Tone::Strong, words.clone()), Block::Table(table)] {
+            let source = markdown(&[block]);
             let (all, prose) = rendered(&source);
             prop_assert_eq!(&all, &words, "{}", source);
             for mark in ["@a", "#1", ":a", ".a", "//"] {

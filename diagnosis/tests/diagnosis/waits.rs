@@ -1,7 +1,7 @@
 //! Judgements of a whole wait, and the run that a report holds.
 
 use firstcall_diagnosis::{Status, Verdict, diagnose};
-use firstcall_report::trace::{Kind::*, Step, Until};
+use firstcall_report::trace::{Kind::*, Role, Until};
 use firstcall_report::{Nanos, Report};
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ fn read(payload: &Value) -> Result<Report, firstcall_report::Error> {
 
 #[test]
 fn findings_go_by_seconds_whatever_their_kind() {
-    let scenario = program(&[(Step::Jit, 1_500), (Step::FirstLaunch, 1)])
+    let scenario = program(&[(Role::Jit, 1_500), (Role::Launch, 1)])
         .spends(Memory, "cuMemHostAlloc", 900)
         .spends(Import, "torch", 4_000);
     assert_eq!(
@@ -70,6 +70,44 @@ fn every_example_keeps_its_cause_in_a_report_unless_it_rests_on_local_files() {
     });
     let lost: Vec<_> = lost.map(|example| example.cause).collect();
     assert_eq!(lost, ["missing-library", "mixed-libraries"]);
+}
+
+/// The wait goes through other work, as it does when a worker loads the code.
+#[test]
+fn what_the_account_did_not_see_is_found_in_a_report_from_its_totals() {
+    let repeating = |role, count, millis| {
+        let steps = [vec![(role, millis); count], vec![(Role::Launch, 1)]].concat();
+        program(&steps).sampled(Idle, "sleep", 400)
+    };
+    let eager = repeating(Role::Load, 400, 1).env("CUDA_MODULE_LOADING", "EAGER");
+    for (scenario, cause) in [
+        (repeating(Role::Jit, 100, 4), "application-jit"),
+        (eager, "eager-loading"),
+        (repeating(Role::Lookup, 2_000, 1), "eager-loading"),
+    ] {
+        let published = diagnose(&read(&payload(&scenario)).unwrap());
+        assert_eq!(published.findings[0].cause.id, cause);
+        assert_eq!(published.findings[0], scenario.diagnosis().findings[0]);
+    }
+}
+
+#[test]
+fn the_steps_of_a_stored_report_become_totals() {
+    let mut stored = payload(&program(QUICK_START));
+    let process = stored.pointer_mut("/run/trace/processes/0").unwrap();
+    process.as_object_mut().unwrap().remove("totals");
+    let step = |name, calls| json!({"step": name, "start_ns": 0, "calls": calls, "before_first_kernel_ns": 3, "after_first_kernel_ns": 4});
+    process["steps"] = json!([
+        step("jit", 1),
+        step("lookup", 5_000),
+        step("first_launch", 2)
+    ]);
+    let report = read(&stored).unwrap();
+    assert_eq!(
+        json!(report)["run"]["trace"]["processes"][0]["totals"],
+        json!({"jit_ns": 7, "context_ns": 0, "load_ns": 7, "loads": 0, "lookups": 5_000, "kernels": 2})
+    );
+    assert_eq!(diagnose(&report).findings[0].cause.id, "eager-loading");
 }
 
 #[test]

@@ -127,15 +127,6 @@ fn check_run(run: &Run, longest_time: u64, alone: bool) -> Result<(), Error> {
         limits::STRETCHES,
         "stretches in a timeline",
     )?;
-    let steps = run
-        .processes()
-        .iter()
-        .filter_map(|process| process.steps.as_ref());
-    at_most(
-        steps.map(Vec::len).max().unwrap_or(0),
-        limits::STEPS,
-        "steps of a process",
-    )?;
     let totals: [Nanos; 2] = [
         wait.account.iter().map(|row| row.ns).sum(),
         wait.timeline.iter().map(|stretch| stretch.ns).sum(),

@@ -221,11 +221,14 @@ impl Activity {
     /// The subject as a person reads it, which is empty if there is none.
     pub fn description(&self) -> String {
         let subject = text::excerpt(self.subject.as_deref().unwrap_or_default(), 56);
-        match (self.repeated, self.kind, self.role()) {
-            (true, Kind::Import, _) => format!("{subject}, again in a worker"),
-            (true, ..) => format!("{subject}, repeated"),
-            (_, Kind::Driver, Some(Role::Launch)) => format!("{subject}, each kernel's first"),
-            _ => subject,
+        if self.repeated && self.kind == Kind::Import {
+            format!("{subject}, again in a worker")
+        } else if self.repeated {
+            format!("{subject}, repeated")
+        } else if self.kind == Kind::Driver && self.role() == Some(Role::Launch) {
+            format!("{subject}, each kernel's first")
+        } else {
+            subject
         }
     }
 
@@ -236,14 +239,21 @@ impl Activity {
         let mut fixed = subjects::ALL
             .into_iter()
             .chain([CUDNN_BENCHMARKS, DRIVER_JIT, NVRTC]);
-        (fixed.find(|name| *name == subject))
-            .or_else(|| Some(Framework::named(subject)?.name))
-            .or_else(|| Some(Function::named(subject)?.name))
-            .or_else(|| {
-                // Cut down to its package, a function's row must not become a framework's.
-                frameworks::public_package(subject.split(": ").next()?)
-                    .filter(|package| Self::new(self.kind, *package).framework().is_none())
-            })
+        if let Some(name) = fixed.find(|name| *name == subject) {
+            return Some(name);
+        }
+        if let Some(framework) = Framework::named(subject) {
+            return Some(framework.name);
+        }
+        if let Some(function) = Function::named(subject) {
+            return Some(function.name);
+        }
+        let package = frameworks::public_package(subject.split(": ").next()?)?;
+        // Cut down to its package, a function's row must not become a framework's.
+        if Self::new(self.kind, package).framework().is_some() {
+            return None;
+        }
+        Some(package)
     }
 }
 
@@ -348,20 +358,16 @@ impl Stall {
 
 /// One row for each activity, the largest first.
 pub fn merged(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
-    let mut sums = BTreeMap::<Activity, [Nanos; 2]>::new();
+    let mut by_activity = BTreeMap::<Activity, Row>::new();
     for row in rows {
-        let [all, early] = sums.entry(row.activity).or_default();
-        all.0 = all.0.saturating_add(row.ns.0);
-        early.0 = early.0.saturating_add(row.before_first_kernel_ns.0);
+        if let Some(sum) = by_activity.get_mut(&row.activity) {
+            sum.ns = sum.ns + row.ns;
+            sum.before_first_kernel_ns = sum.before_first_kernel_ns + row.before_first_kernel_ns;
+        } else {
+            by_activity.insert(row.activity.clone(), row);
+        }
     }
-    let rows = sums
-        .into_iter()
-        .map(|(activity, [ns, before_first_kernel_ns])| Row {
-            activity,
-            ns,
-            before_first_kernel_ns,
-        });
-    let mut rows: Vec<Row> = rows.collect();
+    let mut rows: Vec<Row> = by_activity.into_values().collect();
     rows.sort_by_key(|row| Reverse(row.ns));
     rows
 }

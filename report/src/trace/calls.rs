@@ -1,9 +1,11 @@
 //! What the tracer saw.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Library, StepTime};
+use super::{Library, Role, Totals, totals};
 use crate::{Conditions, Nanos};
 
 #[skip_serializing_none]
@@ -43,13 +45,15 @@ pub struct Process {
     pub forked_after_init: bool,
     /// Its calls in order. Of a repeated call, such as a kernel's launch, only the first is kept.
     pub calls: Vec<Call>,
-    /// In a report, which keeps only a few calls: the time in each step over all of them.
-    pub steps: Option<Vec<StepTime>>,
+    /// Over all of its calls, also in a report, which keeps only a few of them.
+    #[serde(alias = "steps", deserialize_with = "totals::read")]
+    pub totals: Totals,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    pub step: Step,
+    #[serde(rename = "step")]
+    pub role: Role,
     pub function: String,
     /// The kernel, or the file that the code came from.
     pub subject: Option<String>,
@@ -63,41 +67,9 @@ pub struct Call {
     pub result: Option<i32>,
 }
 
-/// Where calls overlap, the time goes to the step that comes last here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Step {
-    Allocation,
-    FirstLaunch,
-    Lookup,
-    Load,
-    Context,
-    Init,
-    Compile,
-    Jit,
-}
-
-impl Step {
-    /// The steps that load the program's code onto the GPU, apart from the driver's JIT.
-    pub const CODE: [Self; 4] = [Self::Load, Self::Lookup, Self::FirstLaunch, Self::Compile];
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Init => "cuInit",
-            Self::Context => "Contexts",
-            Self::Allocation => "Slow memory allocations",
-            Self::Load => "Module and library loads",
-            Self::Lookup => "Kernel look-ups, lazy loads",
-            Self::FirstLaunch => "Each kernel's first launch",
-            Self::Compile => "NVRTC and linking",
-            Self::Jit => "JIT compilation of PTX",
-        }
-    }
-}
-
 impl Call {
     pub fn end(&self) -> Nanos {
-        Nanos(self.start_ns.0 + self.duration_ns.0)
+        self.start_ns + self.duration_ns
     }
 
     pub fn succeeded(&self) -> bool {
@@ -106,8 +78,37 @@ impl Call {
 }
 
 impl Process {
-    pub fn calls_of(&self, step: Step) -> impl Iterator<Item = &Call> {
-        self.calls.iter().filter(move |call| call.step == step)
+    pub fn calls_of(&self, role: Role) -> impl Iterator<Item = &Call> {
+        self.calls.iter().filter(move |call| call.role == role)
+    }
+
+    /// Its calls of `cuInit`, and those that created a context.
+    pub fn starting_calls(&self) -> impl Iterator<Item = &Call> {
+        self.calls.iter().filter(|call| call.role.starts_driver())
+    }
+
+    pub fn init_time(&self) -> Nanos {
+        wall_time(self.calls_of(Role::Init))
+    }
+
+    /// Its time in `cuInit` and in creating contexts.
+    pub fn driver_start(&self) -> Nanos {
+        self.init_time() + self.totals.context_ns
+    }
+
+    /// The slowest few of the calls that bring code to the GPU, the slowest first.
+    pub fn slowest_loads(&self) -> Vec<&Call> {
+        const SLOWEST: usize = 5;
+        let loads = self.calls.iter().filter(|call| call.role.brings_code());
+        let mut loads: Vec<&Call> = loads.collect();
+        loads.sort_by_key(|call| Reverse(call.duration_ns));
+        loads.truncate(SLOWEST);
+        loads
+    }
+
+    /// When it first called CUDA.
+    pub fn first_call(&self) -> Option<Nanos> {
+        self.calls.iter().map(|call| call.start_ns).min()
     }
 
     /// A name for `device` that is the same in every process. Ordinals are not: each process that
@@ -118,7 +119,7 @@ impl Process {
 
     /// The launch that was the first to return without an error.
     pub fn first_kernel(&self) -> Option<&Call> {
-        let launches = self.calls_of(Step::FirstLaunch);
+        let launches = self.calls_of(Role::Launch);
         launches
             .filter(|call| call.succeeded())
             .min_by_key(|call| call.end())
@@ -141,12 +142,13 @@ pub fn wall_time<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Nanos {
     let mut calls: Vec<&Call> = calls.into_iter().collect();
     calls.sort_by_key(|call| call.start_ns);
     let mut counted_until = Nanos(0);
-    let new_time = |call: &Call| {
+    let mut time = Nanos(0);
+    for call in calls {
         let from = counted_until.max(call.start_ns);
         counted_until = counted_until.max(call.end());
-        counted_until.saturating_sub(from)
-    };
-    calls.into_iter().map(new_time).sum()
+        time = time + counted_until.saturating_sub(from);
+    }
+    time
 }
 
 /// How a process with this `CUDA_VISIBLE_DEVICES` names the device that it knows by `ordinal`.

@@ -55,11 +55,14 @@ impl WaitComparison {
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by_key(|row| Reverse(distance(row.a_ns, row.b_ns)));
 
-        let (changed, by) = (has_changed(a.ns, b.ns), distance(a.ns, b.ns));
-        let outcome = match (changed, b.ns > a.ns) {
-            (true, true) => format!("B waits {by} longer than A"),
-            (true, false) => format!("B waits {by} less than A"),
-            (false, _) => "B waits about as long as A".to_owned(),
+        let changed = has_changed(a.ns, b.ns);
+        let by = distance(a.ns, b.ns);
+        let outcome = if !changed {
+            "B waits about as long as A".to_owned()
+        } else if b.ns > a.ns {
+            format!("B waits {by} longer than A")
+        } else {
+            format!("B waits {by} less than A")
         };
         Self {
             a_wait_ns: a.ns,

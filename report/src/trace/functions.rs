@@ -1,18 +1,27 @@
 //! The functions that the tracer wraps (`tracer/hooks.c`), and what time in each counts as. These
 //! are the only names of calls that a report may hold.
 
+use serde::{Deserialize, Serialize};
+
 use super::Kind;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a call does. The account, the stalls and the exact calls all class a call by this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Role {
     Init,
     Context,
+    /// Loading or linking a module. Where that compiles PTX, a `Jit` call runs inside it.
     Load,
     /// Under lazy loading, the first of these for a kernel brings it to the GPU.
     Lookup,
+    /// Of the exact calls, only each kernel's first launch is kept.
+    #[serde(rename = "first_launch")]
     Launch,
     Jit,
+    #[serde(rename = "compile")]
     Nvrtc,
+    #[serde(rename = "allocation")]
     Allocate,
     Pin,
     Free,
@@ -34,7 +43,8 @@ const FUNCTIONS: &[(Role, &str)] = &[
     (
         Role::Load,
         "cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuLibraryLoadData \
-         cuLibraryLoadFromFile cuModuleUnload cuLibraryUnload cuGraphInstantiateWithFlags",
+         cuLibraryLoadFromFile cuLinkAddData cuLinkAddFile cuLinkComplete cuModuleUnload \
+         cuLibraryUnload cuGraphInstantiateWithFlags",
     ),
     (
         Role::Lookup,
@@ -46,10 +56,7 @@ const FUNCTIONS: &[(Role, &str)] = &[
         "cuLaunchKernel cuLaunchKernelEx cuLaunchCooperativeKernel cuLaunch cuLaunchGrid \
          cuLaunchGridAsync cuGraphLaunch",
     ),
-    (
-        Role::Jit,
-        "__cuda_CallJitEntryPoint cuLinkAddData cuLinkAddFile cuLinkComplete",
-    ),
+    (Role::Jit, "__cuda_CallJitEntryPoint"),
     (Role::Nvrtc, "nvrtcCompileProgram"),
     (
         Role::Allocate,
@@ -99,20 +106,27 @@ impl Role {
         }
     }
 
+    pub fn starts_driver(self) -> bool {
+        matches!(self, Self::Init | Self::Context)
+    }
+
+    /// Whether it brings the program's code to the GPU. The driver's JIT is a part of such a call.
+    pub fn brings_code(self) -> bool {
+        matches!(self, Self::Load | Self::Lookup | Self::Launch | Self::Nvrtc)
+    }
+
     /// What such a call does that can hold up other threads. `None` if it does nothing of the kind.
     pub fn as_obstacle(self) -> Option<&'static str> {
-        Some(match self {
-            Self::Init | Self::Context => "setting up a context",
-            Self::Load => "a module load",
-            Self::Lookup | Self::Launch => "a kernel's lazy load",
-            Self::Jit => "JIT compilation",
-            Self::Allocate => "an allocation",
-            Self::Pin => "pinning memory",
-            Self::Free => "freeing memory",
-            Self::Nvrtc | Self::Copy | Self::Synchronize | Self::Plan | Self::RunPlan => {
-                return None;
-            }
-        })
+        match self {
+            Self::Init | Self::Context => Some("setting up a context"),
+            Self::Load => Some("a module load"),
+            Self::Lookup | Self::Launch => Some("a kernel's lazy load"),
+            Self::Jit => Some("JIT compilation"),
+            Self::Allocate => Some("an allocation"),
+            Self::Pin => Some("pinning memory"),
+            Self::Free => Some("freeing memory"),
+            Self::Nvrtc | Self::Copy | Self::Synchronize | Self::Plan | Self::RunPlan => None,
+        }
     }
 }
 

@@ -94,8 +94,10 @@ impl Library {
 
     /// Its major CUDA version, for the libraries whose file name has it.
     pub fn cuda_major(&self) -> Option<u32> {
-        let numbered = ["libcudart", "libcublas", "libcublasLt"].contains(&self.name());
-        let version = self.file.split_once(".so.").filter(|_| numbered)?.1;
+        if !["libcudart", "libcublas", "libcublasLt"].contains(&self.name()) {
+            return None;
+        }
+        let (_, version) = self.file.split_once(".so.")?;
         version.split('.').next()?.parse().ok()
     }
 }

@@ -1,4 +1,7 @@
 //! One run of a user's command under `firstcall explain`. Times count from the command's start.
+//!
+//! The [`Wait`] says where the time went. The [`Trace`] has the exact calls, which show failures,
+//! contexts, and what the threads that nobody waited for did.
 
 mod account;
 mod calls;
@@ -7,17 +10,17 @@ pub mod frameworks;
 mod functions;
 mod libraries;
 mod public;
-mod timeline;
+mod totals;
 
 use serde::{Deserialize, Serialize};
 
 pub use account::{Activity, Cache, Kind, Row, Stall, Stretch, Until, Wait, merged, subjects};
 
-pub use calls::{Call, Process, Step, Trace, device_in, wall_time};
+pub use calls::{Call, Process, Trace, device_in, wall_time};
 pub use difference::{ChangedRow, WaitComparison};
 pub use functions::{Function, Role};
 pub use libraries::Library;
-pub use timeline::{StepTime, Timeline};
+pub use totals::Totals;
 
 use crate::{Conditions, Nanos};
 
@@ -169,8 +172,10 @@ impl Run {
     }
 
     pub fn first_call(&self) -> Option<Nanos> {
-        let calls = self.processes().iter().flat_map(|process| &process.calls);
-        calls.map(|call| call.start_ns).min()
+        self.processes()
+            .iter()
+            .filter_map(Process::first_call)
+            .min()
     }
 
     pub fn first_kernel(&self) -> Option<Nanos> {
@@ -180,12 +185,15 @@ impl Run {
 
     /// The span of this run that an experiment compares, and its duration.
     pub fn timed(&self) -> (Span, Nanos) {
-        let stopped = self.wait.until == Until::FirstKernel;
-        match (self.first_call(), self.first_kernel().filter(|_| stopped)) {
-            (Some(call), Some(kernel)) => (Span::ToFirstKernel, kernel.saturating_sub(call)),
-            (Some(call), None) => (Span::ToEnd, self.wall.saturating_sub(call)),
-            (None, _) => (Span::Wall, self.wall),
+        let Some(call) = self.first_call() else {
+            return (Span::Wall, self.wall);
+        };
+        if self.wait.until == Until::FirstKernel
+            && let Some(kernel) = self.first_kernel()
+        {
+            return (Span::ToFirstKernel, kernel.saturating_sub(call));
         }
+        (Span::ToEnd, self.wall.saturating_sub(call))
     }
 
     /// The CUDA settings that held in any process that called CUDA, or else those that were given.

@@ -5,8 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::account::{merged, subjects};
-use super::{Activity, Cache, Call, Function, Library, Process, Row, Run, Stall, Step};
-use super::{Timeline, Trace, Wait};
+use super::{Activity, Cache, Call, Function, Library, Process, Row, Run, Stall, Trace, Wait};
 
 const MOST_PROCESSES: usize = 64;
 const MOST_CALLS: usize = 48;
@@ -39,25 +38,7 @@ impl Run {
 }
 
 fn wait(wait: &Wait) -> Wait {
-    let rows = wait.account.iter().map(
-        |Row {
-             activity,
-             ns,
-             before_first_kernel_ns,
-         }| {
-            let public = activity.public_subject().unwrap_or(subjects::PRIVATE);
-            Row {
-                activity: Activity {
-                    kind: activity.kind,
-                    subject: activity.subject.as_ref().map(|_| public.to_owned()),
-                    repeated: activity.repeated,
-                },
-                ns: *ns,
-                before_first_kernel_ns: *before_first_kernel_ns,
-            }
-        },
-    );
-    let account = merged(rows);
+    let account = merged(wait.account.iter().map(row));
     let stalls = wait.stalls.iter().take(MOST_STALLS).map(|stall| Stall {
         function: function(&stall.function),
         behind: function(&stall.behind),
@@ -74,6 +55,23 @@ fn wait(wait: &Wait) -> Wait {
     }
 }
 
+fn row(row: &Row) -> Row {
+    let activity = &row.activity;
+    let mut subject = None;
+    if activity.subject.is_some() {
+        subject = Some(activity.public_subject().unwrap_or(subjects::PRIVATE));
+    }
+    Row {
+        activity: Activity {
+            kind: activity.kind,
+            subject: subject.map(str::to_owned),
+            repeated: activity.repeated,
+        },
+        ns: row.ns,
+        before_first_kernel_ns: row.before_first_kernel_ns,
+    }
+}
+
 fn function(name: &str) -> String {
     Function::named(name)
         .map_or("a call", |known| known.name)
@@ -87,10 +85,13 @@ fn trace(trace: &Trace) -> Trace {
         pid: number,
         program: String::new(),
         conditions: process.conditions.clone(),
-        visible_devices: (process.visible_devices.as_deref()).map(|list| devices(list, &mut gpus)),
+        visible_devices: process
+            .visible_devices
+            .as_deref()
+            .map(|list| devices(list, &mut gpus)),
         forked_after_init: process.forked_after_init,
         calls: telling_calls(process),
-        steps: Some(Timeline::of(process).steps),
+        totals: process.totals,
     });
     let libraries = trace.libraries.iter().filter_map(Library::public);
     Trace {
@@ -112,43 +113,55 @@ fn devices<'a>(list: &'a str, seen: &mut Vec<&'a str>) -> String {
         if let Ok(ordinal) = entry.parse::<u8>() {
             return ordinal.to_string();
         }
-        let place = seen.iter().position(|other| *other == entry);
-        let place = place.unwrap_or(seen.len());
-        seen.extend((place == seen.len()).then_some(entry));
+        let known = seen.iter().position(|other| *other == entry);
+        let place = known.unwrap_or(seen.len());
+        if known.is_none() {
+            seen.push(entry);
+        }
         format!("gpu{place}")
     });
     entries.take(64).collect::<Vec<_>>().join(",")
 }
 
+/// Why a report keeps a call. Where there are too many, the last of these go first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Reason {
+    /// The first call, the last, the first kernel, or one of the slowest loads.
+    Landmark,
+    FirstOfItsRole,
+    Failed,
+    StartsDriver,
+}
+
 /// The calls that the diagnosis reads one by one. Of the others it needs only the totals.
 fn telling_calls(process: &Process) -> Vec<Call> {
     let calls = &process.calls;
-    let landmarks = [
-        calls.iter().min_by_key(|call| call.start_ns),
-        calls.iter().max_by_key(|call| call.end()),
-        process.first_kernel(),
-    ];
+    let mut landmarks = process.slowest_loads();
+    landmarks.extend(calls.iter().min_by_key(|call| call.start_ns));
+    landmarks.extend(calls.iter().max_by_key(|call| call.end()));
+    landmarks.extend(process.first_kernel());
+
     let mut seen = BTreeSet::new();
-    let ranked = calls.iter().enumerate().filter_map(|(place, call)| {
-        let first_of_kind = seen.insert((call.step, call.device));
-        let rank = match call.step {
-            _ if landmarks
-                .iter()
-                .flatten()
-                .any(|other| std::ptr::eq(*other, call)) =>
-            {
-                0
-            }
-            _ if first_of_kind => 1,
-            _ if !call.succeeded() => 2,
-            Step::Init | Step::Context => 3,
-            _ => return None,
+    let mut kept = Vec::new();
+    for (place, call) in calls.iter().enumerate() {
+        let is_first_of_its_role = seen.insert((call.role, call.device));
+        let reason = if landmarks.iter().any(|other| std::ptr::eq(*other, call)) {
+            Reason::Landmark
+        } else if is_first_of_its_role {
+            Reason::FirstOfItsRole
+        } else if !call.succeeded() {
+            Reason::Failed
+        } else if call.role.starts_driver() {
+            Reason::StartsDriver
+        } else {
+            continue;
         };
         // The last failures are the likeliest to have ended the program.
-        Some((rank, Reverse(place)))
-    });
-    let ranked: BTreeSet<_> = ranked.collect();
-    let kept: BTreeSet<usize> = ranked.iter().take(MOST_CALLS).map(|(_, at)| at.0).collect();
+        kept.push((reason, Reverse(place)));
+    }
+    kept.sort();
+    kept.truncate(MOST_CALLS);
+    kept.sort_by_key(|(_, Reverse(place))| *place);
     let public = |call: &Call| Call {
         function: function(&call.function),
         subject: None,
@@ -156,6 +169,6 @@ fn telling_calls(process: &Process) -> Vec<Call> {
         ..*call
     };
     kept.into_iter()
-        .map(|place| public(&calls[place]))
+        .map(|(_, Reverse(place))| public(&calls[place]))
         .collect()
 }

@@ -65,12 +65,7 @@ pub(crate) fn run(args: &ExplainArgs) -> Result<ExitCode> {
         .iter()
         .map(|word| word.to_string_lossy().into())
         .collect();
-    let mut facts = Surroundings::of(
-        machine,
-        &first,
-        &output::command_line(&command),
-        wants_report,
-    );
+    let mut facts = Surroundings::of(machine, &first, wants_report);
     let experiments = if args.experiments {
         experiments::run(&runner, &first, &facts)
     } else {

@@ -2,24 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use firstcall_report::trace::{Call, Library, Process, Step, Trace};
+use firstcall_report::trace::{Call, Function, Library, Process, Role, Totals, Trace};
 use firstcall_report::{ModuleLoading, Nanos, settings};
 
 use super::log::{Record, RecordKind};
 use crate::measure::variables::conditions;
 
-fn step(kind: RecordKind) -> Option<Step> {
-    Some(match kind {
-        RecordKind::Init => Step::Init,
-        RecordKind::PrimaryContext | RecordKind::Context => Step::Context,
-        RecordKind::Load => Step::Load,
-        RecordKind::Lookup => Step::Lookup,
-        RecordKind::Launch => Step::FirstLaunch,
-        RecordKind::Jit => Step::Jit,
-        RecordKind::Compile => Step::Compile,
-        RecordKind::Allocation => Step::Allocation,
-        _ => return None,
-    })
+/// What the call of `record` does. `None` for a fact, and for a record that was withdrawn.
+fn role(record: &Record) -> Option<Role> {
+    if record.kind() == RecordKind::Unwritten {
+        return None;
+    }
+    Some(Function::named(&record.function())?.role)
 }
 
 /// Creating a context takes tens of milliseconds, and retaining one that exists microseconds.
@@ -33,9 +27,8 @@ pub(super) fn trace(records: &[Record], dropped: u64, start: Nanos, end: Nanos) 
     };
     let mut places = BTreeMap::<u64, usize>::new();
     let mut by_process: Vec<Vec<&Record>> = Vec::new();
-    let is_of_call = |record: &&Record| {
-        step(record.kind()).is_some() || record.kind() == RecordKind::LoadingMode
-    };
+    let is_of_call =
+        |record: &&Record| role(record).is_some() || record.kind() == RecordKind::LoadingMode;
     for record in records.iter().filter(is_of_call) {
         let process = u64::from(record.program) << 32 | u64::from(record.pid);
         let place = *places.entry(process).or_insert(by_process.len());
@@ -58,14 +51,15 @@ pub(super) fn trace(records: &[Record], dropped: u64, start: Nanos, end: Nanos) 
             mode.and_then(|record| ModuleLoading::from_driver(record.output as i32));
         let forked_after_init = forks.contains(&(program, pid));
         let program = records.get(program as usize);
+        let calls = calls(&own, start, end);
         Process {
             pid,
             program: program.map(|record| record.detail()).unwrap_or_default(),
             conditions,
             visible_devices,
             forked_after_init,
-            calls: calls(&own, start, end),
-            steps: None,
+            totals: Totals::of(&calls),
+            calls,
         }
     });
     Trace {
@@ -88,9 +82,7 @@ pub(super) fn trace(records: &[Record], dropped: u64, start: Nanos, end: Nanos) 
 /// The program and pid of each process that was forked after `cuInit`. A fork that only starts
 /// another program is left out, because that program initialises CUDA afresh.
 fn forks(records: &[Record]) -> BTreeSet<(u32, u32)> {
-    let callers = records
-        .iter()
-        .filter(|record| step(record.kind()).is_some());
+    let callers = records.iter().filter(|record| role(record).is_some());
     let callers: BTreeSet<_> = callers.map(|record| (record.program, record.pid)).collect();
     let mut forks = BTreeSet::new();
     for record in records {
@@ -165,11 +157,11 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
     let mut latest = BTreeMap::<u32, usize>::new();
     let mut calls: Vec<Call> = Vec::new();
     for record in records {
-        let Some(step) = step(record.kind()) else {
+        let Some(role) = role(record) else {
             continue;
         };
-        let subject = match (record.detail().as_str(), step) {
-            ("", Step::Lookup | Step::FirstLaunch) => producers
+        let subject = match (record.detail().as_str(), role) {
+            ("", Role::Lookup | Role::Launch) => producers
                 .get(&record.input)
                 .and_then(|at| calls[*at].subject.clone()),
             ("", _) => None,
@@ -178,12 +170,12 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
         let returned = record.end_ns != 0;
         let until = if returned { Nanos(record.end_ns) } else { end };
         let call = Call {
-            step,
+            role,
             function: record.function(),
             subject,
-            device: match step {
-                Step::Context => Some(record.input as u32),
-                Step::FirstLaunch => (record.output as u32).checked_sub(1),
+            device: match role {
+                Role::Context => Some(record.input as u32),
+                Role::Launch => (record.output as u32).checked_sub(1),
                 _ => None,
             },
             thread: record.thread,
@@ -196,7 +188,7 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
             && call.duration_ns < RETAIN_ONLY_BELOW
             && calls
                 .iter()
-                .any(|earlier| earlier.step == step && earlier.device == call.device);
+                .any(|earlier| earlier.role == role && earlier.device == call.device);
         // WSL's libcuda passes each call on to a second libcuda, which is traced too.
         let forwarded = latest
             .get(&call.thread)
@@ -204,7 +196,7 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
             .is_some_and(|outer| outer.function == call.function && call.start_ns < outer.end());
         if !retain_only && !forwarded {
             latest.insert(call.thread, calls.len());
-            if record.output != 0 && step != Step::FirstLaunch {
+            if record.output != 0 && role != Role::Launch {
                 producers.insert(record.output, calls.len());
             }
             calls.push(call);

@@ -8,7 +8,7 @@ use std::path::Path;
 use firstcall_diagnosis::Finding;
 use firstcall_diagnosis::experiments::summary;
 use firstcall_report::Experiment;
-use firstcall_report::trace::{Step, Timeline};
+use firstcall_report::trace::{Call, Process, Role};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ pub(crate) fn json(explanation: &Explanation) -> String {
         "first_call_ns": run.first_call(),
         "first_kernel_ns": run.first_kernel(),
         "jit_cache_growth_bytes": run.cache_growth,
-        "processes": Value::from_iter(explanation.processes.iter().map(process)),
+        "processes": Value::from_iter(run.processes().iter().map(process)),
         "findings": Value::from_iter(diagnosis.findings.iter().map(finding)),
         "experiments": Value::from_iter(explanation.experiments.iter().map(experiment)),
         "jit_experiment": run.jit_experiment,
@@ -59,25 +59,17 @@ pub(super) fn is_in(file: &Path) -> bool {
     fields.is_ok_and(|fields| ours.iter().all(|name| fields.contains_key(*name)))
 }
 
-/// Format 1 has a closed list of steps, so allocations stay a part of the time between calls.
-fn process(timeline: &Timeline) -> Value {
-    let steps = timeline
-        .steps
-        .iter()
-        .filter(|share| share.step != Step::Allocation);
-    let allocating = timeline.before_first_kernel(&[Step::Allocation]);
+fn process(process: &Process) -> Value {
     json!({
-        "pid": timeline.pid,
-        "program": timeline.program,
-        "conditions": timeline.conditions,
-        "before_cuda_ns": timeline.before_cuda_ns,
-        "between_calls_ns": timeline.between_calls_ns.0 + allocating.0,
-        "allocating_ns": allocating,
-        "first_kernel_ns": timeline.first_kernel_ns,
-        "first_kernel": timeline.first_kernel,
-        "steps": Vec::from_iter(steps),
-        "contexts": timeline.contexts,
-        "slowest": timeline.slowest,
+        "pid": process.pid,
+        "program": process.program,
+        "conditions": process.conditions,
+        "before_cuda_ns": process.first_call(),
+        "first_kernel_ns": process.first_kernel().map(Call::end),
+        "first_kernel": process.first_kernel(),
+        "contexts": Vec::from_iter(process.calls_of(Role::Context)),
+        "slowest": process.slowest_loads(),
+        "totals": process.totals,
     })
 }
 

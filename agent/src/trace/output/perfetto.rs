@@ -61,14 +61,10 @@ pub(crate) fn perfetto(run: &Run) -> String {
             .iter()
             .filter(|call| Some(&call.duration_ns) > too_brief)
         {
-            let (place, times) = (
-                [process.pid, call.thread],
-                [call.start_ns, call.duration_ns],
-            );
             events.push(span(
                 &call.function,
-                place,
-                times,
+                [process.pid, call.thread],
+                [call.start_ns, call.duration_ns],
                 &json(&without_folder(call)),
             ));
         }
@@ -96,7 +92,8 @@ fn opening() -> String {
 }
 
 fn span(name: &str, [pid, tid]: [u32; 2], times: [Nanos; 2], args: &str) -> String {
-    let (name, [ts, dur]) = (json(name), times.map(|time| time.as_f64() / 1e3));
+    let name = json(name);
+    let [ts, dur] = times.map(|time| time.as_f64() / 1e3);
     format!(
         r#"{{"ph":"X","name":{name},"pid":{pid},"tid":{tid},"ts":{ts},"dur":{dur},"args":{args}}}"#
     )

@@ -1,4 +1,4 @@
-use firstcall_report::trace::Step;
+use firstcall_report::trace::Call;
 use firstcall_report::{Nanos, settings};
 
 use crate::causes::prelude::*;
@@ -40,9 +40,12 @@ const WORTHWHILE_SHARE: f64 = 0.02;
 /// The program's time in the PTX compiler, where it matters.
 pub(crate) fn time(program: &Program) -> Option<Nanos> {
     let run = program.run;
-    let (timeline, time) = program.longest(&[Step::Jit])?;
-    let until = timeline.first_kernel_ns.unwrap_or(run.wall);
-    let start_up = until.saturating_sub(timeline.before_cuda_ns);
+    // Processes usually run at the same time, so a sum over them would overstate the wait.
+    let processes = run.processes().iter();
+    let process = processes.max_by_key(|process| process.totals.jit_ns)?;
+    let time = process.totals.jit_ns;
+    let until = process.first_kernel().map_or(run.wall, Call::end);
+    let start_up = until.saturating_sub(process.first_call()?);
     // Reading the compiler from a cold disk can take tens of milliseconds with nothing to compile.
     // So a short time counts only if the cache grew, or if its growth cannot be observed.
     let is_confirmed =

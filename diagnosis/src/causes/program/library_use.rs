@@ -1,6 +1,6 @@
 //! What a program did after it had asked for a library.
 
-use firstcall_report::trace::{Call, Library, Run, Step};
+use firstcall_report::trace::{Call, Library, Role, Run};
 
 use crate::evidence::FATAL_WITHIN;
 
@@ -12,12 +12,12 @@ pub(super) fn failed_soon_after(run: &Run, library: &Library) -> bool {
 /// Whether the command got further with CUDA after it asked for `library`: its first `cuInit`,
 /// context or kernel came later.
 pub(super) fn progressed_after(run: &Run, library: &Library) -> bool {
-    let first_success = |step| {
-        let calls = run.processes().iter().flat_map(|p| p.calls_of(step));
+    let first_success = |role| {
+        let calls = run.processes().iter().flat_map(|p| p.calls_of(role));
         calls.filter(|call| call.succeeded()).map(Call::end).min()
     };
-    let steps = [Step::Init, Step::Context, Step::FirstLaunch];
-    steps
+    let roles = [Role::Init, Role::Context, Role::Launch];
+    roles
         .into_iter()
-        .any(|step| first_success(step) > Some(library.at))
+        .any(|role| first_success(role) > Some(library.at))
 }

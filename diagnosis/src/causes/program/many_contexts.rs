@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use firstcall_report::trace::{Call, Run, Step, wall_time};
+use firstcall_report::trace::{Call, Role, Run, wall_time};
 use firstcall_report::{Nanos, text};
 
 use crate::causes::prelude::*;
@@ -42,7 +42,7 @@ fn crowded_gpus(run: &Run) -> Vec<Vec<(u32, &Call)>> {
     let mut by_gpu = BTreeMap::<_, Vec<_>>::new();
     for process in run.processes() {
         for call in process
-            .calls_of(Step::Context)
+            .calls_of(Role::Context)
             .filter(|call| call.succeeded())
         {
             let gpu = process.gpu(call.device.unwrap_or_default());

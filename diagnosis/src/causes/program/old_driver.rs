@@ -1,5 +1,5 @@
 use firstcall_report::cuda_error as code;
-use firstcall_report::trace::{Library, Step};
+use firstcall_report::trace::{Library, Role};
 
 use crate::causes::prelude::*;
 use crate::evidence::{StepFailure, failure_of};
@@ -51,7 +51,7 @@ fn of_program(program: &Program) -> Option<Finding> {
     let major: u32 = supported.split('.').next()?.parse().ok()?;
     let has_context = trace
         .calls()
-        .any(|call| call.step == Step::Context && call.succeeded());
+        .any(|call| call.role == Role::Context && call.succeeded());
     if has_context || program.launched_kernel() {
         return None;
     }

@@ -1,5 +1,5 @@
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Kind, Step, frameworks};
+use firstcall_report::trace::{Activity, Kind, Role, frameworks};
 
 use crate::causes::prelude::*;
 use crate::causes::settings::{eager_loading, slowing_setting};
@@ -17,8 +17,8 @@ pub(crate) static CAUSE: Cause = Cause {
         "cuModuleLoad or NVRTC takes seconds",
     ],
     errors: Errors::NONE,
-    detection: "`firstcall explain -- COMMAND` finds a second or more in loads, look-ups, first \
-        launches and NVRTC, which eager loading does not explain.",
+    detection: "`firstcall explain -- COMMAND` finds a second or more of the wait in loads, \
+        look-ups, first launches and NVRTC, which eager loading does not explain.",
     checks: &[Check::BY_EXPLAINING],
     fix: "Look at the slowest loads that `firstcall explain` lists. Keep those files on a local \
         disk, split large modules, and cache what NVRTC makes.",
@@ -37,26 +37,21 @@ fn find(program: &Program) -> Option<Finding> {
     if program.has_fault(&[&eager_loading::CAUSE, &slowing_setting::CAUSE]) {
         return None;
     }
-    // The loads that a compiler or a tuner makes are a part of its own finding.
-    let rows = program.run.wait.account.iter().filter(|row| {
-        let activity = &row.activity;
-        matches!(activity.kind, Kind::Driver | Kind::CpuWait | Kind::Unknown)
-            || activity.is(frameworks::NVRTC)
-            || activity.is(frameworks::DRIVER_JIT)
-    });
-    let outside_compilers: Nanos = rows.map(|row| row.ns).sum();
-    let (timeline, time) = program.longest(&Step::CODE)?;
-    if time < SLOW || outside_compilers.0 < time.0 / 2 {
+    let account = program.run.wait.account.iter();
+    let rows: Vec<_> = account.filter(|row| brings_code(&row.activity)).collect();
+    let time: Nanos = rows.iter().map(|row| row.ns).sum();
+    let early: Nanos = rows.iter().map(|row| row.before_first_kernel_ns).sum();
+    if time < SLOW && !program.is_only_lead(early) {
         return None;
     }
-    let parts = Step::CODE.map(|step| (timeline.time_in(&[step]), step));
-    let (longest, step) = parts.into_iter().max()?;
+    let largest = rows.first()?;
     let evidence = format!(
-        "Bringing code to the GPU took {time}. The longest step is \"{}\", at {longest}.",
-        step.label()
+        "Bringing code to the GPU took {time}. The largest part is {} ({}).",
+        largest.activity.description(),
+        largest.ns
     );
     let finding = Finding::suspected(&CAUSE, evidence);
-    if timeline.before_first_kernel(&Step::CODE).0 >= time.0 / 2 {
+    if early.0 >= time.0 / 2 {
         return Some(finding.with_delay(time));
     }
     Some(
@@ -64,4 +59,9 @@ fn find(program: &Program) -> Option<Finding> {
             .with_cost(time)
             .optional_if(time.0 * 10 < program.run.wall.0),
     )
+}
+
+fn brings_code(activity: &Activity) -> bool {
+    let loads = activity.kind == Kind::Driver && activity.role().is_some_and(Role::brings_code);
+    loads || activity.is(frameworks::NVRTC)
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use firstcall_report::trace::{Call, Process, Run, Step, wall_time};
+use firstcall_report::trace::{Call, Process, Role, Run, wall_time};
 use firstcall_report::{Change, text};
 
 use crate::causes::prelude::*;
@@ -39,9 +39,9 @@ struct Unused<'a> {
 /// Of the process that has most of them.
 fn unused(run: &Run) -> Option<Unused<'_>> {
     let each = run.processes().iter().map(|process| {
-        let launches = process.calls_of(Step::FirstLaunch);
+        let launches = process.calls_of(Role::Launch);
         let used_devices: BTreeSet<u32> = launches.filter_map(|call| call.device).collect();
-        let contexts = process.calls_of(Step::Context).filter(|call| {
+        let contexts = process.calls_of(Role::Context).filter(|call| {
             call.succeeded()
                 && call
                     .device

@@ -1,5 +1,5 @@
 use firstcall_report::catalogue::BLAS_CREATE;
-use firstcall_report::trace::{Step, Timeline};
+use firstcall_report::trace::{Call, Process, Role};
 use firstcall_report::{Change, Nanos, settings, text};
 
 use crate::causes::prelude::*;
@@ -88,7 +88,8 @@ fn of_probes(probes: &Probes) -> Option<Finding> {
 }
 
 fn of_program(program: &Program) -> Option<Finding> {
-    if let Some(finding) = program.timelines.iter().find_map(in_cuda_11) {
+    let processes = program.run.processes();
+    if let Some(finding) = processes.iter().find_map(in_cuda_11) {
         if by_setting(program).is_some() {
             return Some(program.test_cause(finding, &lazy(program)));
         }
@@ -101,40 +102,46 @@ fn of_program(program: &Program) -> Option<Finding> {
     let Some(finding) = by_setting(program) else {
         return by_experiment(program);
     };
-    let Some(timeline) = program.timelines.iter().max_by_key(|one| cost(one)) else {
+    let Some(process) = processes.iter().max_by_key(|one| cost(one)) else {
         return Some(program.test_cause(finding, &lazy(program)));
     };
+    let totals = process.totals;
     let counts = format!(
         "{} and {} took {}, and contexts {}, for {} launched.",
-        text::count(timeline.count(Step::Load), "load"),
-        text::count(timeline.count(Step::Lookup), "look-up"),
-        timeline.time_in(&[Step::Load, Step::Lookup]),
-        timeline.time_in(&[Step::Context]),
-        text::count(timeline.count(Step::FirstLaunch), "kernel"),
+        text::count(totals.loads, "load"),
+        text::count(totals.lookups, "look-up"),
+        totals.load_ns,
+        totals.context_ns,
+        text::count(totals.kernels, "kernel"),
     );
-    let finding = finding.with_evidence(counts).with_delay(cost(timeline));
+    let finding = finding.with_evidence(counts).with_delay(cost(process));
     let tested = program.test_cause(finding, &lazy(program));
-    (cost(timeline) >= WORTHWHILE || tested.fix_helped.is_some()).then_some(tested)
+    (cost(process) >= WORTHWHILE || tested.fix_helped.is_some()).then_some(tested)
 }
 
 /// Code that was registered before a context loads inside it.
-fn cost(timeline: &Timeline) -> Nanos {
-    let usual = Nanos(USUAL_CONTEXT.0 * timeline.contexts.len() as u64);
-    let in_contexts = timeline.time_in(&[Step::Context]).saturating_sub(usual);
-    Nanos(timeline.time_in(&[Step::Load, Step::Lookup]).0 + in_contexts.0)
+fn cost(process: &Process) -> Nanos {
+    let contexts = process.calls_of(Role::Context).count();
+    let usual = Nanos(USUAL_CONTEXT.0 * contexts as u64);
+    process.totals.load_ns + process.totals.context_ns.saturating_sub(usual)
 }
 
 /// The loads cannot be timed, but a runtime that loads eagerly looks up every kernel there is.
-fn in_cuda_11(timeline: &Timeline) -> Option<Finding> {
-    let found = timeline.count(Step::Lookup);
-    let launched = timeline.count(Step::FirstLaunch);
-    if !timeline.has_unseen_loads() || found < MANY_LOOKUPS.max(20 * launched) {
+fn in_cuda_11(process: &Process) -> Option<Finding> {
+    let totals = process.totals;
+    let needed = MANY_LOOKUPS.max(totals.kernels.saturating_mul(20));
+    if !totals.has_unseen_loads() || totals.lookups < needed {
         return None;
     }
+    let last_call = process.calls.iter().map(Call::end).max()?;
+    let until = process.first_kernel().map_or(last_call, Call::end);
+    let time = until
+        .saturating_sub(process.first_call()?)
+        .saturating_sub(process.driver_start() + totals.jit_ns);
     let evidence = format!(
-        "The CUDA 11 runtime looked up {found} kernels, for {launched} launched. Its loads cannot \
-         be timed: they are part of the program's {} before the first kernel, and may go on after it.",
-        timeline.between_calls_ns
+        "The CUDA 11 runtime looked up {} kernels, for {} launched. Its loads cannot be timed: they \
+         are part of the program's {time} before the first kernel, and may go on after it.",
+        totals.lookups, totals.kernels
     );
-    Some(Finding::suspected(&CAUSE, evidence).with_delay(timeline.between_calls_ns))
+    Some(Finding::suspected(&CAUSE, evidence).with_delay(time))
 }

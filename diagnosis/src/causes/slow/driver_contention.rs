@@ -1,6 +1,6 @@
 use firstcall_report::Nanos;
 use firstcall_report::catalogue::PARALLEL_START;
-use firstcall_report::trace::{Call, Process, Step};
+use firstcall_report::trace::{Call, Process};
 
 use crate::NORMAL_FIRST_CALL;
 use crate::causes::prelude::*;
@@ -65,12 +65,12 @@ fn of_probes(probes: &Probes) -> Option<Finding> {
 fn of_program(program: &Program) -> Option<Finding> {
     let excess = program.driver_excess()?;
     let processes = program.run.processes();
-    let all = processes.iter().flat_map(starting_calls);
+    let all = processes.iter().flat_map(Process::starting_calls);
     let slowest = all.max_by_key(|call| call.duration_ns)?;
     let overlaps = |call: &Call| call.start_ns < slowest.end() && slowest.start_ns < call.end();
     let together = processes
         .iter()
-        .filter(|process| starting_calls(process).any(overlaps))
+        .filter(|process| process.starting_calls().any(overlaps))
         .count();
     if together <= 2 {
         return None;
@@ -81,10 +81,4 @@ fn of_program(program: &Program) -> Option<Finding> {
     );
     let for_others = excess.as_f64() * (together as f64 - 1.0) / together as f64;
     Some(Finding::suspected(&CAUSE, evidence).with_delay(Nanos::from_f64(for_others)))
-}
-
-fn starting_calls(process: &Process) -> impl Iterator<Item = &Call> {
-    process
-        .calls_of(Step::Init)
-        .chain(process.calls_of(Step::Context))
 }

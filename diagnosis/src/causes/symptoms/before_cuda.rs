@@ -1,4 +1,6 @@
-use super::gaps::Gap;
+use firstcall_report::trace::Kind;
+
+use super::unexplained_delay::part_of_wait;
 use crate::causes::prelude::*;
 
 pub(crate) static CAUSE: Cause = Cause {
@@ -29,5 +31,12 @@ pub(crate) static CAUSE: Cause = Cause {
 };
 
 fn find(program: &Program) -> Option<Finding> {
-    Gap::BeforeCuda.finding(program, &CAUSE)
+    let unknown = program.run.wait.time_in(Kind::Unknown);
+    let time = program.first_process()?.first_call()?.min(unknown);
+    part_of_wait(
+        program,
+        &CAUSE,
+        time,
+        "passes before the program calls CUDA",
+    )
 }

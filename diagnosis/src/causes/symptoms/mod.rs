@@ -2,7 +2,6 @@
 
 pub(crate) mod before_cuda;
 pub(crate) mod failed_step;
-pub(crate) mod gaps;
 pub(crate) mod gpu_init_failed;
 pub(crate) mod hang_or_crash;
 pub(crate) mod other_error;

@@ -1,8 +1,11 @@
-use firstcall_report::trace::Step;
+use firstcall_report::Nanos;
+use firstcall_report::trace::{Process, wall_time};
 
-use super::gaps::Gap;
+use super::unexplained_delay::{IN_CODE, part_of_wait};
 use crate::NORMAL_FIRST_CALL;
 use crate::causes::prelude::*;
+use crate::causes::settings::eager_loading;
+use crate::causes::slow::cpu_starved;
 
 pub(crate) static CAUSE: Cause = Cause {
     id: "slow-driver-start",
@@ -31,21 +34,38 @@ pub(crate) static CAUSE: Cause = Cause {
 };
 
 fn find(program: &Program) -> Option<Finding> {
-    let finding = Gap::DriverStart
-        .finding(program, &CAUSE)
-        .or_else(|| in_other_process(program))?;
+    let finding = before_first_kernel(program).or_else(|| in_other_process(program))?;
     Some(finding.with_fix(Fix::general(&CAUSE).look(program, Look::Doctor)))
+}
+
+fn before_first_kernel(program: &Program) -> Option<Finding> {
+    let process = program.first_process()?;
+    let early = process.starting_calls();
+    let early = early.filter(|call| Some(call.start_ns) < program.wait);
+    let mut time = wall_time(early).min(process.driver_start());
+    if program.has_fault(&[&eager_loading::CAUSE]) {
+        // The program's own code then loads inside the context.
+        time = process.init_time();
+    }
+    let left = time.saturating_sub(explained_in_driver(program));
+    part_of_wait(
+        program,
+        &CAUSE,
+        left,
+        "goes into cuInit and creating contexts",
+    )
+}
+
+fn explained_in_driver(program: &Program) -> Nanos {
+    let elsewhere = program.explained_by(&IN_CODE) + program.explained_by(&[&cpu_starved::CAUSE]);
+    program.explained().saturating_sub(elsewhere)
 }
 
 /// A slow start in a process that launched no kernel, while another process did.
 fn in_other_process(program: &Program) -> Option<Finding> {
-    let without_kernel = program
-        .timelines
-        .iter()
-        .filter(|one| one.first_kernel.is_none());
-    let time = without_kernel
-        .map(|one| one.time_in(&[Step::Init, Step::Context]))
-        .max()?;
+    let processes = program.run.processes().iter();
+    let without_kernel = processes.filter(|process| process.first_kernel().is_none());
+    let time = without_kernel.map(Process::driver_start).max()?;
     let left = time.saturating_sub(program.explained());
     if !program.launched_kernel() || left <= NORMAL_FIRST_CALL {
         return None;

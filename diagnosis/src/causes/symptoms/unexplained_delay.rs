@@ -1,12 +1,12 @@
 use firstcall_report::Nanos;
 use firstcall_report::catalogue::{FIRST_CALL, Metric, Section};
+use firstcall_report::trace::Kind;
 
-use super::gaps::Gap;
 use super::this_machine;
 use crate::causes::prelude::*;
-use crate::causes::program::slow_code;
-use crate::causes::settings::slowing_setting;
-use crate::causes::slow::slow_driver;
+use crate::causes::program::{application_jit, slow_code};
+use crate::causes::settings::{eager_loading, slowing_setting};
+use crate::causes::slow::{cpu_starved, slow_driver};
 use crate::evidence::{SlowCall, step_name};
 use crate::usual::USUAL_FIRST_CALL;
 use crate::{NORMAL_FIRST_CALL, Place};
@@ -131,17 +131,46 @@ fn of_probes(probes: &Probes) -> Option<Finding> {
     Some(delay.finding.with_fix(fix))
 }
 
-fn of_program(program: &Program) -> Vec<Finding> {
-    let allocation = "See which calls these are with `--trace`. Pinning host memory takes about half a second for each GiB, and a first allocation can wait for other work on the GPU.";
-    let profile =
-        "Profile that part of the program, for Python with py-spy, or with Nsight Systems.";
-    let gaps = [
-        (Gap::Allocating, Fix::new(allocation)),
-        (Gap::BetweenCalls, Fix::new(profile)),
-        (Gap::LoadingCode, Fix::general(&slow_code::CAUSE)),
-    ];
-    let each = gaps
-        .into_iter()
-        .filter_map(|(gap, fix)| Some(gap.finding(program, &CAUSE)?.with_fix(fix)));
-    each.collect()
+/// The causes whose delay comes from the program's code, and not from the driver's start.
+pub(super) static IN_CODE: [&Cause; 4] = [
+    &application_jit::CAUSE,
+    &eager_loading::CAUSE,
+    &slow_code::CAUSE,
+    &slowing_setting::CAUSE,
+];
+
+/// The time between the driver's start and the first kernel that the account could not name.
+fn of_program(program: &Program) -> Option<Finding> {
+    let process = program.first_process()?;
+    let known = process.first_call()? + process.driver_start() + program.explained_by(&IN_CODE);
+    let unknown = program.run.wait.time_in(Kind::Unknown);
+    let time = program.wait?.saturating_sub(known).min(unknown);
+    let words = "goes into work that could not be sampled";
+    let advice = "See the CUDA calls of that time with `--trace`, or profile the program, for \
+        Python with py-spy.";
+    Some(part_of_wait(program, &CAUSE, time, words)?.with_fix(Fix::new(advice)))
+}
+
+/// A symptom's finding, if `time` is a large part of a program's wait for its first kernel. `words`
+/// complete "Of the 5 s, 2 s …".
+pub(super) fn part_of_wait(
+    program: &Program,
+    cause: &'static Cause,
+    time: Nanos,
+    words: &str,
+) -> Option<Finding> {
+    let wait = program.wait?;
+    // Starved CPUs slow every part alike.
+    let starved = program.explained_by(&[&cpu_starved::CAUSE]);
+    let share_left = wait.saturating_sub(starved).as_f64() / wait.as_f64().max(1.0);
+    let left = Nanos::from_f64(time.as_f64() * share_left);
+    if left <= NORMAL_FIRST_CALL && !program.is_only_lead(time) {
+        return None;
+    }
+    let finding = Finding::suspected(cause, format!("Of the {wait}, {time} {words}."));
+    Some(
+        finding
+            .with_clause(format!("{time} of it {words}"))
+            .with_delay(left),
+    )
 }

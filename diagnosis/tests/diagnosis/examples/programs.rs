@@ -1,6 +1,6 @@
 //! Programs under `explain`.
 
-use firstcall_report::trace::Step::*;
+use firstcall_report::trace::{Kind, Role::*};
 
 use super::super::scenario::*;
 use super::{Example, proven, suspected};
@@ -9,8 +9,9 @@ pub(super) fn all() -> Vec<Example> {
     const WHEEL: &str = "/venv/lib/python3.12/site-packages/nvidia/lib";
     let failing =
         |step, error| program(&[(Init, 100), (Context, 120), (step, 1)]).last_call_gives(error);
-    let launching = |step, millis| program(&[(step, millis), (FirstLaunch, 1)]);
-    let contexts = |count| program(&[vec![(Context, 600); count], vec![(FirstLaunch, 1)]].concat());
+    let launching = |step, millis| program(&[(step, millis), (Launch, 1)]);
+    let loading = |millis| launching(Load, millis).sampled(Kind::Driver, "cuModuleLoad", millis);
+    let contexts = |count| program(&[vec![(Context, 600); count], vec![(Launch, 1)]].concat());
     let on_device = |device| contexts(2).edit(|s| s.last_process().calls[0].device = Some(device));
     let forked = program(&[(Init, 100)])
         .process(200, &[(Context, 1)])
@@ -23,7 +24,7 @@ pub(super) fn all() -> Vec<Example> {
         .loads("/usr/local/cuda/lib64/libnvJitLink.so.12")
         .exits(1);
     let workers = |pause: u64| {
-        let steps = [(Init, 1_500), (Context, 900), (FirstLaunch, 1)];
+        let steps = [(Init, 1_500), (Context, 900), (Launch, 1)];
         (0..4).fold(program(&[]), |scenario, n| {
             scenario.process(n * pause, &steps)
         })
@@ -37,7 +38,7 @@ pub(super) fn all() -> Vec<Example> {
         )
         .unless(|s| s.gpus(4)),
         proven("application-jit", launching(Jit, 900)).unless(|s| s.env("CUDA_FORCE_PTX_JIT", "1")),
-        suspected("slow-code", launching(Load, 1_700)).unless(|_| launching(Load, 900)),
+        suspected("slow-code", loading(1_700)).unless(|_| loading(900)),
         proven("many-contexts", contexts(4)).unless(|_| contexts(2)),
         suspected("unused-contexts", on_device(1)).unless(|_| on_device(0)),
         suspected("driver-contention", workers(0)).unless(|_| workers(3_000)),
@@ -74,11 +75,11 @@ pub(super) fn all() -> Vec<Example> {
                 .loads("/usr/lib/libasan.so.8"),
         )
         .unless(|s| s.last_call_gives(100)),
-        suspected("gpu-memory-full", failing(Allocation, 2)).unless(|s| s.last_call_gives(1)),
+        suspected("gpu-memory-full", failing(Allocate, 2)).unless(|s| s.last_call_gives(1)),
         suspected("slow-driver-start", launching(Init, 2_000)).unless(|_| launching(Init, 600)),
         suspected("before-cuda", program(&[]).process(2_500, QUICK_START))
             .unless(|_| program(&[]).process(600, QUICK_START)),
-        suspected("unexplained-delay", launching(Allocation, 3_000))
-            .unless(|_| launching(Allocation, 300)),
+        suspected("unexplained-delay", launching(Allocate, 3_000))
+            .unless(|_| launching(Allocate, 300)),
     ]
 }

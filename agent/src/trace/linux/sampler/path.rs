@@ -372,7 +372,7 @@ fn other_threads(pid: i32) -> impl Iterator<Item = Thread> {
 }
 
 fn starts_driver(activity: &Activity) -> bool {
-    matches!(activity.role(), Some(Role::Init | Role::Context))
+    activity.role().is_some_and(Role::starts_driver)
 }
 
 /// What to charge while `waiter` waits for `other`. A compiler, a reader or an import keeps the time

@@ -2,6 +2,7 @@
 //! invisible is added, because people copy versions and file names out of a post.
 
 use firstcall_report::text;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 /// One printable line, without the characters that take no room on a screen.
 pub(super) fn visible(words: &str) -> String {
@@ -21,11 +22,12 @@ pub(super) fn visible(words: &str) -> String {
 
 /// Text that Markdown shows as it is. Forums look for links, mentions and emoji after escapes have
 /// been read, but never inside code, so a word that could be one is written as code.
-pub fn markdown(words: &str) -> String {
+pub(super) fn markdown(words: &str) -> String {
     // These stay outside code, where they can be escaped: no escape works inside it.
     let ends_word = |c: char| c.is_whitespace() || r"\`|<>[]".contains(c);
     let words = visible(words);
-    let (mut out, mut start) = (String::new(), 0);
+    let mut out = String::new();
+    let mut start = 0;
     for piece in words.split_inclusive(ends_word) {
         let unquoted = piece.trim_start_matches(['(', '"', '\'']);
         let word = unquoted.trim_end_matches(|c| ends_word(c) || ".,;)\"'".contains(c));
@@ -78,12 +80,15 @@ fn activates(before: &str, c: char, rest: &str) -> bool {
 /// link, a mention or a smiley is replaced by its full-width form. These forums link only what has
 /// a scheme, `www.` or `@`, which leaves versions and file names as they are.
 pub(super) fn bbcode(words: &str) -> String {
+    let words = visible(words);
     let mut out = String::new();
     for (index, c) in words.char_indices() {
         let before = &words.as_bytes()[..index];
         let next = words[index..].chars().nth(1).unwrap_or(' ');
         let in_number = before.last().is_some_and(u8::is_ascii_digit) && next.is_ascii_digit();
-        let after_www = (before.last_chunk::<3>()).is_some_and(|w| w.eq_ignore_ascii_case(b"www"));
+        let after_www = before
+            .last_chunk::<3>()
+            .is_some_and(|w| w.eq_ignore_ascii_case(b"www"));
         out.push(match c {
             _ if next.is_whitespace() => c,
             '@' => '＠',
@@ -98,4 +103,28 @@ pub(super) fn bbcode(words: &str) -> String {
 /// With full-width brackets, which make no tag. That is enough inside `[code]`.
 pub(super) fn unbracketed(words: &str) -> String {
     words.replace('[', "［").replace(']', "］")
+}
+
+/// Percent-encodes what would end a link in any of the markups.
+pub(super) fn url(address: &str) -> String {
+    const ENDS_A_LINK: &AsciiSet = &CONTROLS
+        .add(b' ')
+        .add(b'"')
+        .add(b'\'')
+        .add(b'\\')
+        .add(b'(')
+        .add(b')')
+        .add(b'[')
+        .add(b']')
+        .add(b'<')
+        .add(b'>');
+    utf8_percent_encode(address, ENDS_A_LINK).to_string()
+}
+
+#[test]
+fn no_character_of_a_permalink_can_end_its_link() {
+    assert_eq!(
+        url("https://a.example/r/(x) [y]\n\"µ?t=%20"),
+        "https://a.example/r/%28x%29%20%5By%5D%0A%22%C2%B5?t=%20"
+    );
 }
