@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use firstcall_diagnosis::experiments::describe_change;
 use firstcall_diagnosis::{Evidence, jit_time, plan, start_failure};
-use firstcall_report::trace::{Ending, JitExperiment, Run, Span};
+use firstcall_report::trace::{Ending, JitExperiment, TimedSpan, TracedRun};
 use firstcall_report::{Change, Conditions, Experiment, Failure, settings};
 
 use super::machine::Surroundings;
@@ -30,7 +30,7 @@ pub(crate) struct Experiments {
 struct Overridden;
 
 /// `facts` are those of the `first` run.
-pub(crate) fn run(runner: &Runner, first: &Run, facts: &Surroundings) -> Experiments {
+pub(crate) fn run(runner: &Runner, first: &TracedRun, facts: &Surroundings) -> Experiments {
     let mut reruns = Reruns {
         runner,
         first,
@@ -65,7 +65,7 @@ pub(crate) fn run(runner: &Runner, first: &Run, facts: &Surroundings) -> Experim
 
 struct Reruns<'a> {
     runner: &'a Runner<'a>,
-    first: &'a Run,
+    first: &'a TracedRun,
     evidence: Evidence<'a>,
     driver_folder: Option<&'a Path>,
     done: Experiments,
@@ -107,9 +107,9 @@ impl Reruns<'_> {
     fn pairs(&mut self, change: Change, scratch: &Path) -> Result<Experiment> {
         let whole = experiment::shortens_whole_wait(&change);
         let against_empty = change == Change::CompileCache;
-        let timed = |run: &Run| {
+        let timed = |run: &TracedRun| {
             if whole {
-                (Span::Wall, run.wait.ns)
+                (TimedSpan::Wall, run.wait.ns)
             } else {
                 run.timed()
             }
@@ -130,7 +130,7 @@ impl Reruns<'_> {
 
     /// Whether `run` worked. The exit status alone does not show that, because many
     /// programs fall back to the CPU and exit with 0.
-    fn check(&self, run: &Run) -> Result<(), Failure> {
+    fn check(&self, run: &TracedRun) -> Result<(), Failure> {
         if let Some(failure) = start_failure(run) {
             return Err(failure);
         }
@@ -176,7 +176,7 @@ impl Reruns<'_> {
     }
 
     /// Runs the command again, and fails unless it ends as the first run did.
-    fn rerun_expecting_same_ending(&mut self, variables: &Variables) -> Result<Run> {
+    fn rerun_expecting_same_ending(&mut self, variables: &Variables) -> Result<TracedRun> {
         let run = self.rerun(variables)?;
         ensure!(
             run.ending == self.first.ending,
@@ -185,7 +185,7 @@ impl Reruns<'_> {
         Ok(run)
     }
 
-    fn rerun(&mut self, variables: &Variables) -> Result<Run> {
+    fn rerun(&mut self, variables: &Variables) -> Result<TracedRun> {
         let run = self.runner.rerun(variables)?;
         self.done.interruption = run.interruption.map(Ending::Signal);
         ensure!(run.interruption.is_none(), "they were interrupted");
@@ -213,7 +213,7 @@ fn given(variables: &Variables) -> Conditions {
     conditions(set.filter_map(|(name, value)| Some((name.into(), value.clone()?))))
 }
 
-fn overrides(run: &Run, variables: &Variables) -> bool {
+fn overrides(run: &TracedRun, variables: &Variables) -> bool {
     let given = given(variables);
     let differs = |seen: &Conditions| {
         variables.iter().any(|(name, _)| {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use firstcall_diagnosis::{Evidence, Local, NORMAL_FIRST_CALL, Verdict, diagnose};
-use firstcall_report::trace::{Library, Process, Role, Run};
+use firstcall_report::trace::{CallRole, TracedLibrary, TracedProcess, TracedRun};
 use firstcall_report::{Profile, Report, settings};
 
 use crate::facts::{self, DeviceFacts, MachineFacts, NvmlFacts, NvmlGpu};
@@ -27,7 +27,7 @@ pub(crate) struct Surroundings {
 impl Surroundings {
     /// `machine` is as it was before the command. NVML takes a while and wakes the GPU, so it is
     /// asked only where the run failed, the driver was slow, or a report must name the GPU.
-    pub(crate) fn of(mut machine: MachineFacts, run: &Run, for_report: bool) -> Self {
+    pub(crate) fn of(mut machine: MachineFacts, run: &TracedRun, for_report: bool) -> Self {
         if let Some(process) = run.processes().first() {
             machine.visible_devices.clone_from(&process.visible_devices);
         }
@@ -46,7 +46,7 @@ impl Surroundings {
     }
 
     /// The report that may leave the machine.
-    pub(crate) fn public_report(&self, run: &Run) -> Report {
+    pub(crate) fn public_report(&self, run: &TracedRun) -> Report {
         Report {
             profile: Some(Profile::Explain),
             run: Some(run.public()),
@@ -54,7 +54,7 @@ impl Surroundings {
         }
     }
 
-    pub(crate) fn evidence<'a>(&'a self, run: &'a Run) -> Evidence<'a> {
+    pub(crate) fn evidence<'a>(&'a self, run: &'a TracedRun) -> Evidence<'a> {
         Evidence {
             run: Some(run),
             local: &self.local,
@@ -62,7 +62,7 @@ impl Surroundings {
         }
     }
 
-    fn assemble(machine: &MachineFacts, nvml: &NvmlFacts, run: &Run) -> Self {
+    fn assemble(machine: &MachineFacts, nvml: &NvmlFacts, run: &TracedRun) -> Self {
         let trace = run.trace.as_ref().ok();
         let loaded = trace
             .and_then(|trace| trace.driver.as_deref())
@@ -72,7 +72,7 @@ impl Surroundings {
             .map(|trace| {
                 let error = trace
                     .calls()
-                    .find(|call| call.role == Role::Init)
+                    .find(|call| call.role == CallRole::Init)
                     .and_then(|call| call.result);
                 assemble::library(loaded, trace.driver_cuda, error, loaded.is_none())
             });
@@ -107,12 +107,12 @@ impl Surroundings {
     }
 }
 
-fn is_slow(process: &Process) -> bool {
+fn is_slow(process: &TracedProcess) -> bool {
     process.driver_start() > NORMAL_FIRST_CALL
 }
 
 /// For each library of the toolkit, a folder with a copy that the command did not load.
-fn copies(libraries: &[Library]) -> impl Iterator<Item = (String, String)> {
+fn copies(libraries: &[TracedLibrary]) -> impl Iterator<Item = (String, String)> {
     let folders = libraries
         .iter()
         .filter_map(|library| library.folder.as_deref());

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::Result;
-use firstcall_report::trace::Run;
+use firstcall_report::trace::TracedRun;
 
 use super::goal::Goal;
 use super::platform::Launcher;
@@ -30,7 +30,7 @@ impl<'a> Runner<'a> {
 
     /// Runs the command with the user's own input, output and settings. Also gives notes on what
     /// could not be seen. A command that has not reached its goal after `patience` is stopped.
-    pub(crate) fn first_run(&self, patience: Option<Duration>) -> Result<(Run, Vec<String>)> {
+    pub(crate) fn first_run(&self, patience: Option<Duration>) -> Result<(TracedRun, Vec<String>)> {
         let folder = facts::jit_cache_folder();
         let cache_bytes = || folder.as_deref().map_or(0, facts::folder_bytes);
         let before = cache_bytes();
@@ -41,7 +41,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs the command again for an experiment, with no input and with its output discarded.
-    pub(super) fn rerun(&self, variables: &Variables) -> Result<Run> {
+    pub(super) fn rerun(&self, variables: &Variables) -> Result<TracedRun> {
         let mut command = self.command();
         command
             .stdin(Stdio::null())

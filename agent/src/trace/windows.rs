@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use firstcall_report::trace::{Ending, Run};
+use firstcall_report::trace::{Ending, TracedRun};
 use signal_hook::consts::SIGINT;
 
 use super::goal::Goal;
@@ -40,22 +40,22 @@ impl Launcher {
         mut command: Command,
         _quiet: bool,
         _patience: Option<Duration>,
-    ) -> Result<(Run, Vec<String>)> {
+    ) -> Result<(TracedRun, Vec<String>)> {
         let start = Instant::now();
         let status = command.status();
         let status = status.map_err(|error| SpawnError::new(&command, error))?;
         let ending = Ending::Exit(status.code().unwrap_or(1));
         let trace = Err("Windows has no way to load the tracer".into());
-        let run = Run {
+        let run = TracedRun {
             interruption: self.interrupted.load(Ordering::SeqCst).then_some(SIGINT),
-            ..Run::new(ending, start.elapsed().into(), trace)
+            ..TracedRun::new(ending, start.elapsed().into(), trace)
         };
         Ok((run, Vec::new()))
     }
 }
 
 /// There is no tracing on Windows, so there are no notes about it.
-pub(super) fn notes(_: &Run) -> Vec<String> {
+pub(super) fn notes(_: &TracedRun) -> Vec<String> {
     Vec::new()
 }
 

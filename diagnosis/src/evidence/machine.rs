@@ -1,6 +1,6 @@
 //! What every rule may read: the machine's facts, and how the driver's start went.
 
-use firstcall_report::trace::Run;
+use firstcall_report::trace::TracedRun;
 use firstcall_report::{
     Access, Conditions, Driver, Experiment, Gpu, GpuVirtualization, Host, KernelMessage,
     LibcudaKind, Nanos, NvmlState, PciDriver, PciGpu, Platform, Report, System, nvml_error, text,
@@ -37,7 +37,7 @@ pub(crate) struct Machine<'a> {
     /// What the rules of earlier stages have found.
     pub(crate) found: Vec<Finding>,
     report: &'a Report,
-    run: Option<&'a Run>,
+    run: Option<&'a TracedRun>,
 }
 
 /// What ran on the machine.

@@ -12,7 +12,7 @@ mod start;
 use std::collections::BTreeMap;
 
 use firstcall_report::Report;
-use firstcall_report::trace::Run;
+use firstcall_report::trace::TracedRun;
 
 pub(crate) use cards::{GRACE_HOPPER, Mismatch, UnsupportedCard, needs_open_module};
 pub(crate) use distribution::Distribution;
@@ -29,7 +29,7 @@ pub struct Evidence<'a> {
     /// The machine's facts, and the probes' measurements and experiments.
     pub report: &'a Report,
     /// The traced command, which takes the place of the probes under `firstcall explain`.
-    pub run: Option<&'a Run>,
+    pub run: Option<&'a TracedRun>,
     pub peers: &'a Peers,
     pub local: &'a Local,
 }

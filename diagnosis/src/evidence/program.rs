@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use firstcall_report::trace::{Call, Process, Role, Run, Trace};
+use firstcall_report::trace::{Call, CallRole, Trace, TracedProcess, TracedRun};
 use firstcall_report::{Nanos, cuda_error as code};
 
 use super::{Machine, StepFailure};
@@ -15,7 +15,7 @@ pub(crate) const FATAL_WITHIN: Nanos = Nanos::from_millis(2_000);
 /// It has all of its [`Machine`]'s fields and methods too.
 pub(crate) struct Program<'a> {
     pub(super) machine: &'a Machine<'a>,
-    pub(crate) run: &'a Run,
+    pub(crate) run: &'a TracedRun,
 }
 
 impl<'a> Deref for Program<'a> {
@@ -50,7 +50,7 @@ impl<'a> Program<'a> {
     }
 
     /// The process that came to a kernel first, or else the first that called CUDA.
-    pub(crate) fn first_process(&self) -> Option<&'a Process> {
+    pub(crate) fn first_process(&self) -> Option<&'a TracedProcess> {
         let processes = self.run.processes().iter();
         processes.min_by_key(|process| process.first_kernel().map_or(Nanos(u64::MAX), Call::end))
     }
@@ -68,24 +68,25 @@ impl<'a> Program<'a> {
 }
 
 pub(crate) struct FailedCall<'a> {
-    pub(crate) process: &'a Process,
+    pub(crate) process: &'a TracedProcess,
     pub(crate) call: &'a Call,
     pub(crate) failure: StepFailure,
 }
 
 /// Libraries often try something, get an error and carry on. So an error matters only in a command
 /// that failed or launched no kernel.
-fn errors_matter(run: &Run) -> bool {
+fn errors_matter(run: &TracedRun) -> bool {
     run.first_kernel().is_none() || run.failed()
 }
 
-fn failed_calls(run: &Run) -> impl Iterator<Item = FailedCall<'_>> {
+fn failed_calls(run: &TracedRun) -> impl Iterator<Item = FailedCall<'_>> {
     let processes = run.processes().iter();
     let calls = processes.flat_map(|process| process.calls.iter().map(move |call| (process, call)));
     calls.filter_map(|(process, call)| {
         // Compilers have their own error codes. "Not found" is normal when a program looks for a
         // kernel.
-        let of_compiler = call.result.is_some() && matches!(call.role, Role::Jit | Role::Nvrtc);
+        let of_compiler =
+            call.result.is_some() && matches!(call.role, CallRole::Jit | CallRole::Nvrtc);
         if of_compiler || call.result == Some(code::NOT_FOUND) {
             return None;
         }
@@ -100,16 +101,16 @@ fn failed_calls(run: &Run) -> impl Iterator<Item = FailedCall<'_>> {
 }
 
 /// Whether `process` got past the failed `call`, or the command used the GPU and ran on for long.
-fn continued_after(run: &Run, process: &Process, call: &Call) -> bool {
+fn continued_after(run: &TracedRun, process: &TracedProcess, call: &Call) -> bool {
     let got_past = process.calls.iter().any(|other| {
         let worked_later = other.start_ns >= call.end() && other.succeeded();
-        worked_later && (other.role == call.role || other.role == Role::Launch)
+        worked_later && (other.role == call.role || other.role == CallRole::Launch)
     });
     got_past || run.first_kernel().is_some() && run.wall.saturating_sub(call.end()) >= FATAL_WITHIN
 }
 
 /// The last driver call that crashed or hung, or that gave an error that matters.
-pub(super) fn failed_call(run: &Run) -> Option<StepFailure> {
+pub(super) fn failed_call(run: &TracedRun) -> Option<StepFailure> {
     let errors_matter = errors_matter(run);
     let last = failed_calls(run)
         .filter(|failed| errors_matter || failed.failure.error().is_none())

@@ -2,7 +2,7 @@
 //! only this, so they serve both.
 
 use firstcall_report::catalogue::{self, CONTEXT, FIRST_CALL, INIT, LOAD};
-use firstcall_report::trace::{Call, Ending, Function, Role, Run};
+use firstcall_report::trace::{Call, CallRole, Ending, TracedFunction, TracedRun};
 use firstcall_report::{Failure, Measurement, Nanos, Outcome, Report, cuda_error, settings, text};
 
 use crate::Status;
@@ -28,7 +28,7 @@ pub(crate) struct StepFailure {
     /// It is a call of a traced program, and not a step of a probe.
     pub(crate) is_traced: bool,
     /// What that call does.
-    pub(crate) role: Option<Role>,
+    pub(crate) role: Option<CallRole>,
     /// The step is `cuInit`, or comes before it.
     pub(crate) before_context: bool,
     /// The program went on after it, so it may not be why the program failed.
@@ -59,10 +59,10 @@ impl Start {
         }
     }
 
-    pub(crate) fn of_trace(run: &Run) -> Self {
+    pub(crate) fn of_trace(run: &TracedRun) -> Self {
         let times = run.processes().iter().map(|process| {
             let init = process.init_time();
-            let count = process.calls_of(Role::Context).count().max(1) as u64;
+            let count = process.calls_of(CallRole::Context).count().max(1) as u64;
             let context = Nanos(process.totals.context_ns.0 / count);
             // With eager loading, the program's own code loads inside the context.
             let own_code = settings::eager_variable(&process.conditions).is_some();
@@ -80,7 +80,7 @@ impl Start {
 }
 
 /// How the driver failed to start in a traced run, whatever the command's exit status was.
-pub fn start_failure(run: &Run) -> Option<Failure> {
+pub fn start_failure(run: &TracedRun) -> Option<Failure> {
     let failure = failed_start(run)?;
     let phase = match failure.kind {
         FailureKind::Other(_) => LOAD.id,
@@ -98,7 +98,7 @@ pub fn start_failure(run: &Run) -> Option<Failure> {
 }
 
 /// The driver did not start in any of the command's processes.
-fn failed_start(run: &Run) -> Option<StepFailure> {
+fn failed_start(run: &TracedRun) -> Option<StepFailure> {
     let trace = run.trace.as_ref().ok()?;
     if trace.driver_sought && trace.driver.is_none() {
         return Some(StepFailure {
@@ -110,7 +110,7 @@ fn failed_start(run: &Run) -> Option<StepFailure> {
             survived: false,
         });
     }
-    let has_context = |call: &Call| call.role == Role::Context && call.succeeded();
+    let has_context = |call: &Call| call.role == CallRole::Context && call.succeeded();
     if run.first_kernel().is_some() || trace.calls().any(has_context) {
         return None;
     }
@@ -145,12 +145,12 @@ impl StepFailure {
     }
 
     /// `None` for a call that worked, and for one that merely was under way when the command ended.
-    pub(crate) fn in_call(run: &Run, call: &Call) -> Option<Self> {
+    pub(crate) fn in_call(run: &TracedRun, call: &Call) -> Option<Self> {
         // A long cuInit or context creation is a hang, unless the driver was compiling PTX.
         let waits_for_driver = || {
             let mut calls = run.processes().iter().flat_map(|process| &process.calls);
             call.role.starts_driver()
-                && !calls.any(|other| other.role == Role::Jit && other.end() > call.start_ns)
+                && !calls.any(|other| other.role == CallRole::Jit && other.end() > call.start_ns)
         };
         let kind = match (call.result, run.ending, run.interruption) {
             (Some(0), ..) => return None,
@@ -164,10 +164,10 @@ impl StepFailure {
         let subject = subject.map(|name| format!(" for {}", text::excerpt(name, 32)));
         Some(Self {
             step: text::excerpt(&call.function, 32) + &subject.unwrap_or_default(),
-            before_context: call.role == Role::Init,
+            before_context: call.role == CallRole::Init,
             kind,
             is_traced: true,
-            role: Function::named(&call.function).map(|function| function.role),
+            role: TracedFunction::named(&call.function).map(|function| function.role),
             survived: false,
         })
     }

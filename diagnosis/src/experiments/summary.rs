@@ -1,6 +1,6 @@
 //! Sentences that describe an experiment and its result.
 
-use firstcall_report::trace::Span;
+use firstcall_report::trace::TimedSpan;
 use firstcall_report::{Change, Experiment, Nanos, describe, text};
 
 use super::effect::{CONFIDENCE, Effect};
@@ -23,8 +23,8 @@ pub fn summary(experiment: &Experiment) -> String {
     )
 }
 
-fn span(experiment: &Experiment) -> Option<Span> {
-    Span::ALL
+fn span(experiment: &Experiment) -> Option<TimedSpan> {
+    TimedSpan::ALL
         .into_iter()
         .find(|span| span.id() == experiment.metric)
 }

@@ -2,7 +2,7 @@
 //! questions: a stub library is the wrong one even if CUDA fails with the right one too.
 
 use firstcall_report::catalogue::FIRST_CALL;
-use firstcall_report::trace::Span;
+use firstcall_report::trace::TimedSpan;
 use firstcall_report::{Change, Experiment, settings};
 
 use super::{Effect, summary};
@@ -77,7 +77,7 @@ impl Machine<'_> {
             None => {}
         }
         let helps_whole_run =
-            finding.fix_helped == Some(true) && experiment.metric != Span::ToFirstKernel.id();
+            finding.fix_helped == Some(true) && experiment.metric != TimedSpan::ToFirstKernel.id();
         let fix = self.offer(&finding.fix.text, &experiment.changes[0], helps_whole_run);
         finding.with_fix(fix)
     }
@@ -107,7 +107,7 @@ impl Machine<'_> {
             return self.by_change(text, change);
         }
         let mut experiments = self.experiments.iter();
-        let was_timed = experiments.any(|one| one.metric != Span::ToFirstKernel.id());
+        let was_timed = experiments.any(|one| one.metric != TimedSpan::ToFirstKernel.id());
         let how = if was_timed {
             "."
         } else {

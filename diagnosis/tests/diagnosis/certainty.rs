@@ -3,7 +3,7 @@
 use firstcall_diagnosis::Status::{Proven, Suspected};
 use firstcall_diagnosis::{BetterDriver, Impact, Typical, Verdict};
 use firstcall_report::catalogue::{BLAS_CREATE, FIRST_CALL, ROUND_TRIP};
-use firstcall_report::trace::{JitExperiment, Role::*};
+use firstcall_report::trace::{CallRole::*, JitExperiment};
 use firstcall_report::{Change, Nanos, nvml_error};
 
 use super::scenario::*;

@@ -2,7 +2,7 @@
 
 use firstcall_diagnosis::{Status, Verdict};
 use firstcall_report::Nanos;
-use firstcall_report::trace::Role::*;
+use firstcall_report::trace::CallRole::*;
 
 use super::scenario::*;
 

@@ -1,7 +1,7 @@
 //! Judgements of a traced program that take more than one example to pin down.
 
 use firstcall_diagnosis::{Impact, Status, Verdict};
-use firstcall_report::trace::{Ending, Kind, Role::*, frameworks};
+use firstcall_report::trace::{ActivityKind, CallRole::*, Ending, frameworks};
 use firstcall_report::{Change, Nanos, settings};
 
 use super::scenario::*;
@@ -60,7 +60,7 @@ fn the_loading_mode_that_the_driver_reports_overrides_the_variable() {
     );
     assert_eq!(
         eager(&[(Load, 1_700)])
-            .sampled(Kind::Driver, "cuModuleLoad", 1_700)
+            .sampled(ActivityKind::Driver, "cuModuleLoad", 1_700)
             .set(mode, "lazy")
             .faults(),
         ["slow-code"]
@@ -70,11 +70,11 @@ fn the_loading_mode_that_the_driver_reports_overrides_the_variable() {
 #[test]
 fn a_second_spent_on_code_is_never_cleared() {
     for (role, kind, subject) in [
-        (Load, Kind::Driver, "cuModuleLoad"),
-        (Load, Kind::Driver, "cuLinkAddData"),
-        (Lookup, Kind::Driver, "cuFuncLoad"),
-        (Launch, Kind::Driver, "cuLaunchKernel"),
-        (Nvrtc, Kind::Compile, frameworks::NVRTC),
+        (Load, ActivityKind::Driver, "cuModuleLoad"),
+        (Load, ActivityKind::Driver, "cuLinkAddData"),
+        (Lookup, ActivityKind::Driver, "cuFuncLoad"),
+        (Launch, ActivityKind::Driver, "cuLaunchKernel"),
+        (Nvrtc, ActivityKind::Compile, frameworks::NVRTC),
     ] {
         let unsampled = program(&[(role, 1_700), (Launch, 1)]);
         assert_ne!(unsampled.diagnosis().verdict, Verdict::Healthy);
@@ -86,7 +86,8 @@ fn a_second_spent_on_code_is_never_cleared() {
 
 #[test]
 fn the_loads_that_a_compiler_makes_are_the_compilers() {
-    let tuning = program(&[(Load, 2_700), (Launch, 1)]).sampled(Kind::Compile, "numba", 2_700);
+    let tuning =
+        program(&[(Load, 2_700), (Launch, 1)]).sampled(ActivityKind::Compile, "numba", 2_700);
     assert_eq!(tuning.faults(), ["compiling"]);
 }
 
@@ -108,7 +109,7 @@ fn an_experiment_proves_rules_out_or_leaves_open() {
         ([300, 3_500, 2_000], Status::Suspected),
     ] {
         let scenario = eager(LOADING)
-            .sampled(Kind::Driver, "cuModuleLoad", 1_700)
+            .sampled(ActivityKind::Driver, "cuModuleLoad", 1_700)
             .tried(lazy(), &[3_000, 3_010, 3_020], &changed);
         let finding = scenario.finding("eager-loading").unwrap();
         assert_eq!(finding.status, status);

@@ -3,8 +3,8 @@
 use firstcall_diagnosis::{Diagnosis, Evidence, Finding, Local, Peers, Status, diagnose};
 use firstcall_report::catalogue::{CONTEXT, FIRST_CALL, INIT, Metric};
 use firstcall_report::trace::{
-    Activity, Call, Ending, Kind, Library, Process, Role, Row, Run, Stretch, Totals, Trace, Until,
-    Wait, merged,
+    AccountRow, Activity, ActivityKind, Call, CallRole, Ending, Stretch, Totals, Trace,
+    TracedLibrary, TracedProcess, TracedRun, Until, Wait, merged,
 };
 use firstcall_report::{
     Arm, Change, Conditions, Experiment, Failure, Measurement, Nanos, Outcome, Report,
@@ -14,19 +14,19 @@ use serde_json::{Value, json};
 #[derive(Clone)]
 pub(super) struct Scenario {
     pub(super) report: Report,
-    pub(super) run: Option<Run>,
+    pub(super) run: Option<TracedRun>,
     pub(super) peers: Peers,
     pub(super) local: Local,
 }
 
 /// Steps that follow each other, with their milliseconds.
-pub(super) type Steps<'a> = &'a [(Role, u64)];
+pub(super) type Steps<'a> = &'a [(CallRole, u64)];
 
 pub(super) const QUICK_START: Steps = &[
-    (Role::Init, 100),
-    (Role::Context, 120),
-    (Role::Load, 10),
-    (Role::Launch, 1),
+    (CallRole::Init, 100),
+    (CallRole::Context, 120),
+    (CallRole::Load, 10),
+    (CallRole::Launch, 1),
 ];
 
 /// An RTX 4090 on Ubuntu, whose first call takes 220 ms.
@@ -96,9 +96,9 @@ pub(super) fn program(steps: Steps) -> Scenario {
         driver: Some("libcuda.so.1".into()),
         ..Trace::default()
     };
-    scenario.run = Some(Run {
+    scenario.run = Some(TracedRun {
         cache_growth: 4_096,
-        ..Run::new(Ending::Exit(0), Nanos::from_millis(5), Ok(trace))
+        ..TracedRun::new(Ending::Exit(0), Nanos::from_millis(5), Ok(trace))
     });
     if steps.is_empty() {
         scenario
@@ -259,7 +259,7 @@ impl Scenario {
         (first.cause.id, first.status)
     }
 
-    pub(super) fn run(&mut self) -> &mut Run {
+    pub(super) fn run(&mut self) -> &mut TracedRun {
         self.run.as_mut().unwrap()
     }
 
@@ -267,7 +267,7 @@ impl Scenario {
         self.run().trace.as_mut().unwrap()
     }
 
-    pub(super) fn last_process(&mut self) -> &mut Process {
+    pub(super) fn last_process(&mut self) -> &mut TracedProcess {
         self.trace().processes.last_mut().unwrap()
     }
 
@@ -287,11 +287,11 @@ impl Scenario {
             }
         });
         let calls: Vec<Call> = calls.collect();
-        let process = Process {
+        let process = TracedProcess {
             pid: self.trace().processes.len() as u32 + 1,
             totals: Totals::of(&calls),
             calls,
-            ..Process::default()
+            ..TracedProcess::default()
         };
         self.trace().processes.push(process);
         self.run().wall = self.run().wall.max(Nanos::from_millis(clock));
@@ -300,9 +300,9 @@ impl Scenario {
     }
 
     /// Lengthens the wait by a row, which counts as before the first kernel.
-    pub(super) fn spends(mut self, kind: Kind, subject: &str, millis: u64) -> Self {
+    pub(super) fn spends(mut self, kind: ActivityKind, subject: &str, millis: u64) -> Self {
         let (ns, run) = (Nanos::from_millis(millis), self.run());
-        let row = Row {
+        let row = AccountRow {
             activity: Activity::new(kind, subject),
             ns,
             before_first_kernel_ns: ns,
@@ -315,7 +315,7 @@ impl Scenario {
     }
 
     /// Moves `millis` of the wait, before the first kernel, from `unknown` to a row.
-    pub(super) fn sampled(mut self, kind: Kind, subject: &str, millis: u64) -> Self {
+    pub(super) fn sampled(mut self, kind: ActivityKind, subject: &str, millis: u64) -> Self {
         let run = self.run();
         run.wall = run.wall.saturating_sub(Nanos::from_millis(millis));
         run.wait = Wait::unknown(run.wall, Until::Exit);
@@ -333,14 +333,16 @@ impl Scenario {
     }
 
     pub(super) fn loads(mut self, path: &str) -> Self {
-        self.trace().libraries.push(Library::loaded(path, Nanos(0)));
+        self.trace()
+            .libraries
+            .push(TracedLibrary::loaded(path, Nanos(0)));
         self
     }
 
     pub(super) fn cannot_find(mut self, name: &str) -> Self {
         self.trace()
             .libraries
-            .push(Library::not_found(name, Nanos(0)));
+            .push(TracedLibrary::not_found(name, Nanos(0)));
         self
     }
 

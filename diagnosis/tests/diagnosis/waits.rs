@@ -1,7 +1,7 @@
 //! Judgements of a whole wait, and the run that a report holds.
 
 use firstcall_diagnosis::{Status, Verdict, diagnose};
-use firstcall_report::trace::{Kind::*, Role, Until};
+use firstcall_report::trace::{ActivityKind::*, CallRole, Until};
 use firstcall_report::{Nanos, Report};
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ fn read(payload: &Value) -> Result<Report, firstcall_report::Error> {
 
 #[test]
 fn findings_go_by_seconds_whatever_their_kind() {
-    let scenario = program(&[(Role::Jit, 1_500), (Role::Launch, 1)])
+    let scenario = program(&[(CallRole::Jit, 1_500), (CallRole::Launch, 1)])
         .spends(Memory, "cuMemHostAlloc", 900)
         .spends(Import, "torch", 4_000);
     assert_eq!(
@@ -76,14 +76,14 @@ fn every_example_keeps_its_cause_in_a_report_unless_it_rests_on_local_files() {
 #[test]
 fn what_the_account_did_not_see_is_found_in_a_report_from_its_totals() {
     let repeating = |role, count, millis| {
-        let steps = [vec![(role, millis); count], vec![(Role::Launch, 1)]].concat();
+        let steps = [vec![(role, millis); count], vec![(CallRole::Launch, 1)]].concat();
         program(&steps).sampled(Idle, "sleep", 400)
     };
-    let eager = repeating(Role::Load, 400, 1).env("CUDA_MODULE_LOADING", "EAGER");
+    let eager = repeating(CallRole::Load, 400, 1).env("CUDA_MODULE_LOADING", "EAGER");
     for (scenario, cause) in [
-        (repeating(Role::Jit, 100, 4), "application-jit"),
+        (repeating(CallRole::Jit, 100, 4), "application-jit"),
         (eager, "eager-loading"),
-        (repeating(Role::Lookup, 2_000, 1), "eager-loading"),
+        (repeating(CallRole::Lookup, 2_000, 1), "eager-loading"),
     ] {
         let published = diagnose(&read(&payload(&scenario)).unwrap());
         assert_eq!(published.findings[0].cause.id, cause);

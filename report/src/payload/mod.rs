@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Nanos;
 use crate::catalogue::{FIRST_CALL, Metric};
-use crate::trace::Run;
+use crate::trace::TracedRun;
 
 /// The only payload format so far. New fields and metrics do not raise it.
 pub const FORMAT: u32 = 1;
@@ -59,10 +59,10 @@ pub struct Report {
     /// What `firstcall doctor` tried. Never part of a comparison.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub experiments: Vec<Experiment>,
-    /// The command that `firstcall explain` ran, as [`Run::public`] leaves it. Such a report has no
+    /// The command that `firstcall explain` ran, as [`TracedRun::public`] leaves it. Such a report has no
     /// measurements, and enters no comparison.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub run: Option<Run>,
+    pub run: Option<TracedRun>,
     /// Why a part of the payload is missing here. Such a report gets no verdict, and does not count.
     #[serde(skip)]
     pub unread: Option<String>,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{FORMAT, Measurement, Outcome, Report, tolerance};
 use crate::text::{excerpt, is_control, printable};
-use crate::trace::Run;
+use crate::trace::TracedRun;
 use crate::{Error, Nanos, limits};
 
 /// Why a payload is refused.
@@ -120,7 +120,7 @@ fn longest_time(value: &Value) -> u64 {
     }
 }
 
-fn check_run(run: &Run, longest_time: u64, alone: bool) -> Result<(), Error> {
+fn check_run(run: &TracedRun, longest_time: u64, alone: bool) -> Result<(), Error> {
     let wait = &run.wait;
     at_most(
         wait.timeline.len(),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::frameworks::{self, Framework};
-use super::{Function, Role};
+use super::{CallRole, TracedFunction};
 use crate::{Nanos, text};
 
 /// The subjects that are not the name of a package, function, compiler, call or file.
@@ -40,7 +40,7 @@ pub struct Wait {
     pub ns: Nanos,
     pub until: Until,
     /// The largest first.
-    pub account: Vec<Row>,
+    pub account: Vec<AccountRow>,
     /// The kind that took most of each stretch of the wait, in order.
     pub timeline: Vec<Stretch>,
     /// The longest stall for each pair of calls, the longest first.
@@ -48,7 +48,7 @@ pub struct Wait {
     pub stalls: Vec<Stall>,
     /// The caches of the compilers in the account, Python's own included.
     #[serde(default)]
-    pub caches: Vec<Cache>,
+    pub caches: Vec<CompilerCache>,
 }
 
 /// What ended the wait.
@@ -66,7 +66,7 @@ pub enum Until {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ActivityKind {
     Import,
     Compile,
     Driver,
@@ -84,7 +84,7 @@ pub enum Kind {
 /// What an instant was spent on.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Activity {
-    pub kind: Kind,
+    pub kind: ActivityKind,
     /// A function is written `package: function` or `file: function`.
     pub subject: Option<String>,
     /// An import that a parent process had made too, or compiling for a line of the program that
@@ -94,7 +94,7 @@ pub struct Activity {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Row {
+pub struct AccountRow {
     #[serde(flatten)]
     pub activity: Activity,
     pub ns: Nanos,
@@ -104,7 +104,7 @@ pub struct Row {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stretch {
-    pub kind: Kind,
+    pub kind: ActivityKind,
     pub ns: Nanos,
 }
 
@@ -127,7 +127,7 @@ pub struct Stall {
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cache {
+pub struct CompilerCache {
     /// The subject of the compiler's row.
     pub subject: String,
     /// The cache has a folder, and no setting turns it off.
@@ -139,7 +139,7 @@ pub struct Cache {
     pub ephemeral: Option<bool>,
 }
 
-impl Kind {
+impl ActivityKind {
     pub fn label(self) -> &'static str {
         match self {
             Self::Import => "Imports",
@@ -187,9 +187,9 @@ impl Until {
 }
 
 impl Activity {
-    pub const UNKNOWN: Self = Self::unnamed(Kind::Unknown);
+    pub const UNKNOWN: Self = Self::unnamed(ActivityKind::Unknown);
 
-    pub const fn unnamed(kind: Kind) -> Self {
+    pub const fn unnamed(kind: ActivityKind) -> Self {
         Self {
             kind,
             subject: None,
@@ -197,7 +197,7 @@ impl Activity {
         }
     }
 
-    pub fn new(kind: Kind, subject: impl Into<String>) -> Self {
+    pub fn new(kind: ActivityKind, subject: impl Into<String>) -> Self {
         Self {
             subject: Some(subject.into()),
             ..Self::unnamed(kind)
@@ -209,8 +209,8 @@ impl Activity {
     }
 
     /// The role of the CUDA call that this is about.
-    pub fn role(&self) -> Option<Role> {
-        Some(Function::named(self.subject.as_deref()?)?.role)
+    pub fn role(&self) -> Option<CallRole> {
+        Some(TracedFunction::named(self.subject.as_deref()?)?.role)
     }
 
     /// The framework whose row this is. Importing a package of the same name is not.
@@ -221,11 +221,11 @@ impl Activity {
     /// The subject as a person reads it, which is empty if there is none.
     pub fn description(&self) -> String {
         let subject = text::excerpt(self.subject.as_deref().unwrap_or_default(), 56);
-        if self.repeated && self.kind == Kind::Import {
+        if self.repeated && self.kind == ActivityKind::Import {
             format!("{subject}, again in a worker")
         } else if self.repeated {
             format!("{subject}, repeated")
-        } else if self.kind == Kind::Driver && self.role() == Some(Role::Launch) {
+        } else if self.kind == ActivityKind::Driver && self.role() == Some(CallRole::Launch) {
             format!("{subject}, each kernel's first")
         } else {
             subject
@@ -245,7 +245,7 @@ impl Activity {
         if let Some(framework) = Framework::named(subject) {
             return Some(framework.name);
         }
-        if let Some(function) = Function::named(subject) {
+        if let Some(function) = TracedFunction::named(subject) {
             return Some(function.name);
         }
         let package = frameworks::public_package(subject.split(": ").next()?)?;
@@ -260,7 +260,7 @@ impl Activity {
 impl Wait {
     /// A wait of which nothing was seen.
     pub fn unknown(ns: Nanos, until: Until) -> Self {
-        let row = Row {
+        let row = AccountRow {
             activity: Activity::UNKNOWN,
             ns,
             before_first_kernel_ns: ns,
@@ -270,7 +270,7 @@ impl Wait {
             until,
             account: vec![row],
             timeline: vec![Stretch {
-                kind: Kind::Unknown,
+                kind: ActivityKind::Unknown,
                 ns,
             }],
             stalls: Vec::new(),
@@ -278,14 +278,14 @@ impl Wait {
         }
     }
 
-    pub fn time_in(&self, kind: Kind) -> Nanos {
+    pub fn time_in(&self, kind: ActivityKind) -> Nanos {
         let rows = self.account.iter().filter(|row| row.activity.kind == kind);
         rows.map(|row| row.ns).sum()
     }
 
     /// The time of each kind that occurs, the largest first.
-    pub fn by_kind(&self) -> Vec<(Kind, Nanos)> {
-        let kinds = merged(self.account.iter().map(|row| Row {
+    pub fn by_kind(&self) -> Vec<(ActivityKind, Nanos)> {
+        let kinds = merged(self.account.iter().map(|row| AccountRow {
             activity: Activity::unnamed(row.activity.kind),
             ..*row
         }));
@@ -300,12 +300,12 @@ impl Wait {
     }
 
     /// The table that people read: up to `most` rows of at least 1%, and then the rest of each kind.
-    pub fn table(&self, most: usize) -> Vec<(Kind, String, Nanos)> {
+    pub fn table(&self, most: usize) -> Vec<(ActivityKind, String, Nanos)> {
         let large = self.account.iter().take(most);
         let large = large.take_while(|row| self.share(row.ns) >= 0.01).count();
         let (large, small) = self.account.split_at(large);
-        let line = |row: &Row| (row.activity.kind, row.activity.description(), row.ns);
-        let mut rest = BTreeMap::<Kind, Vec<&Row>>::new();
+        let line = |row: &AccountRow| (row.activity.kind, row.activity.description(), row.ns);
+        let mut rest = BTreeMap::<ActivityKind, Vec<&AccountRow>>::new();
         for row in small {
             rest.entry(row.activity.kind).or_default().push(row);
         }
@@ -325,7 +325,7 @@ impl Wait {
 impl Stall {
     /// Such as "cuLaunchKernel waited for pinning memory (cuMemHostAlloc) in another thread".
     pub fn description(&self) -> String {
-        let obstacle = Function::named(&self.behind).and_then(|call| call.role.as_obstacle());
+        let obstacle = TracedFunction::named(&self.behind).and_then(|call| call.role.as_obstacle());
         format!(
             "{} waited for {} ({}) in another {}",
             self.function,
@@ -357,8 +357,8 @@ impl Stall {
 }
 
 /// One row for each activity, the largest first.
-pub fn merged(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
-    let mut by_activity = BTreeMap::<Activity, Row>::new();
+pub fn merged(rows: impl IntoIterator<Item = AccountRow>) -> Vec<AccountRow> {
+    let mut by_activity = BTreeMap::<Activity, AccountRow>::new();
     for row in rows {
         if let Some(sum) = by_activity.get_mut(&row.activity) {
             sum.ns = sum.ns + row.ns;
@@ -367,7 +367,7 @@ pub fn merged(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
             by_activity.insert(row.activity.clone(), row);
         }
     }
-    let mut rows: Vec<Row> = by_activity.into_values().collect();
+    let mut rows: Vec<AccountRow> = by_activity.into_values().collect();
     rows.sort_by_key(|row| Reverse(row.ns));
     rows
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Library, Role, Totals, totals};
+use super::{CallRole, Totals, TracedLibrary, totals};
 use crate::{Conditions, Nanos};
 
 #[skip_serializing_none]
@@ -13,7 +13,7 @@ use crate::{Conditions, Nanos};
 #[serde(default)]
 pub struct Trace {
     /// The processes that called CUDA, in the order of their first calls.
-    pub processes: Vec<Process>,
+    pub processes: Vec<TracedProcess>,
     /// Some process forked after `cuInit`, and its child did not simply start another program.
     pub forked_after_init: bool,
     /// Some process asked the loader for libcuda.
@@ -23,7 +23,7 @@ pub struct Trace {
     /// The newest CUDA that the driver said it supports, such as 12040 for 12.4.
     pub driver_cuda: Option<u32>,
     /// The GPU libraries other than libcuda, without duplicates.
-    pub libraries: Vec<Library>,
+    pub libraries: Vec<TracedLibrary>,
     /// A library or function that could not be wrapped.
     pub untraceable: Option<String>,
     /// The number of records that were lost because the log was full.
@@ -33,7 +33,7 @@ pub struct Trace {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Process {
+pub struct TracedProcess {
     pub pid: u32,
     #[serde(skip)]
     pub program: String,
@@ -53,7 +53,7 @@ pub struct Process {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     #[serde(rename = "step")]
-    pub role: Role,
+    pub role: CallRole,
     pub function: String,
     /// The kernel, or the file that the code came from.
     pub subject: Option<String>,
@@ -77,8 +77,8 @@ impl Call {
     }
 }
 
-impl Process {
-    pub fn calls_of(&self, role: Role) -> impl Iterator<Item = &Call> {
+impl TracedProcess {
+    pub fn calls_of(&self, role: CallRole) -> impl Iterator<Item = &Call> {
         self.calls.iter().filter(move |call| call.role == role)
     }
 
@@ -88,7 +88,7 @@ impl Process {
     }
 
     pub fn init_time(&self) -> Nanos {
-        wall_time(self.calls_of(Role::Init))
+        wall_time(self.calls_of(CallRole::Init))
     }
 
     /// Its time in `cuInit` and in creating contexts.
@@ -119,7 +119,7 @@ impl Process {
 
     /// The launch that was the first to return without an error.
     pub fn first_kernel(&self) -> Option<&Call> {
-        let launches = self.calls_of(Role::Launch);
+        let launches = self.calls_of(CallRole::Launch);
         launches
             .filter(|call| call.succeeded())
             .min_by_key(|call| call.end())

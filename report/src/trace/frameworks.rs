@@ -1,6 +1,6 @@
 //! What is known of each framework. To teach `explain` another, add a row.
 
-use super::Kind;
+use super::ActivityKind;
 
 /// A compiler, or a well-known way to start, read or download. While one of its frames is on a Python
 /// stack, or one of its programs runs, the time is its own.
@@ -8,7 +8,7 @@ use super::Kind;
 pub struct Framework {
     /// The subject of its row in the account.
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ActivityKind,
     /// The end of a file's path, and a function in it. An empty function stands for any.
     pub frames: &'static [(&'static str, &'static str)],
     /// Functions that are entered once in each compilation, after some time outside them. Compilations
@@ -39,7 +39,7 @@ const fn cache(variable: &'static str, default: &'static str) -> Option<CacheFol
 
 const COMPILER: Framework = Framework {
     name: "",
-    kind: Kind::Compile,
+    kind: ActivityKind::Compile,
     frames: &[],
     back_end: &[],
     programs: &[],
@@ -49,13 +49,13 @@ const COMPILER: Framework = Framework {
 };
 
 const DOWNLOADER: Framework = Framework {
-    kind: Kind::Network,
+    kind: ActivityKind::Network,
     advice: "Fetch the files once, into the image or a volume.",
     ..COMPILER
 };
 
 const READER: Framework = Framework {
-    kind: Kind::Read,
+    kind: ActivityKind::Read,
     advice: "Keep the files on a local disk, in the type that the model uses.",
     ..COMPILER
 };
@@ -136,7 +136,7 @@ pub static FRAMEWORKS: &[Framework] = &[
     },
     Framework {
         name: "starting JAX's back end",
-        kind: Kind::Program,
+        kind: ActivityKind::Program,
         frames: &[("jax/_src/xla_bridge.py", "backends")],
         advice: "JAX loads its plug-in and CUDA's libraries at its first operation. Keep one process \
             running between jobs.",

@@ -3,12 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::ActivityKind;
 
 /// What a call does. The account, the stalls and the exact calls all class a call by this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub enum CallRole {
     Init,
     Context,
     /// Loading or linking a module. Where that compiles PTX, a `Jit` call runs inside it.
@@ -33,61 +33,64 @@ pub enum Role {
 }
 
 /// The names are separated by spaces.
-const FUNCTIONS: &[(Role, &str)] = &[
-    (Role::Init, "cuInit"),
+const FUNCTIONS: &[(CallRole, &str)] = &[
+    (CallRole::Init, "cuInit"),
     (
-        Role::Context,
+        CallRole::Context,
         "cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease cuDevicePrimaryCtxReset cuCtxCreate \
          cuCtxCreate_v3 cuCtxCreate_v4 cuCtxDestroy",
     ),
     (
-        Role::Load,
+        CallRole::Load,
         "cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuLibraryLoadData \
          cuLibraryLoadFromFile cuLinkAddData cuLinkAddFile cuLinkComplete cuModuleUnload \
          cuLibraryUnload cuGraphInstantiateWithFlags",
     ),
     (
-        Role::Lookup,
+        CallRole::Lookup,
         "cuLibraryGetModule cuLibraryGetKernel cuModuleGetFunction cuKernelGetFunction cuFuncLoad \
          cuFuncGetAttribute cuFuncSetAttribute cuKernelGetAttribute cuKernelSetAttribute",
     ),
     (
-        Role::Launch,
+        CallRole::Launch,
         "cuLaunchKernel cuLaunchKernelEx cuLaunchCooperativeKernel cuLaunch cuLaunchGrid \
          cuLaunchGridAsync cuGraphLaunch",
     ),
-    (Role::Jit, "__cuda_CallJitEntryPoint"),
-    (Role::Nvrtc, "nvrtcCompileProgram"),
+    (CallRole::Jit, "__cuda_CallJitEntryPoint"),
+    (CallRole::Nvrtc, "nvrtcCompileProgram"),
     (
-        Role::Allocate,
+        CallRole::Allocate,
         "cuMemAlloc cuMemAllocPitch cuMemAllocManaged cuMemAllocAsync cuMemAllocFromPoolAsync \
          cuMemCreate cuMemMap cuMemSetAccess",
     ),
-    (Role::Pin, "cuMemAllocHost cuMemHostAlloc cuMemHostRegister"),
     (
-        Role::Free,
+        CallRole::Pin,
+        "cuMemAllocHost cuMemHostAlloc cuMemHostRegister",
+    ),
+    (
+        CallRole::Free,
         "cuMemFree cuMemFreeHost cuMemHostUnregister cuMemUnmap cuMemRelease",
     ),
     (
-        Role::Copy,
+        CallRole::Copy,
         "cuMemcpy cuMemcpyAsync cuMemcpyHtoD cuMemcpyHtoDAsync cuMemcpyDtoH cuMemcpyDtoHAsync \
          cuMemcpyDtoD cuMemcpyDtoDAsync cuMemcpy2D cuMemcpy2DAsync cuMemcpy3D cuMemcpy3DAsync",
     ),
     (
-        Role::Synchronize,
+        CallRole::Synchronize,
         "cuCtxSynchronize cuStreamSynchronize cuEventSynchronize cuEventElapsedTime",
     ),
-    (Role::Plan, "cudnnBackendFinalize"),
-    (Role::RunPlan, "cudnnBackendExecute"),
+    (CallRole::Plan, "cudnnBackendFinalize"),
+    (CallRole::RunPlan, "cudnnBackendExecute"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Function {
+pub struct TracedFunction {
     pub name: &'static str,
-    pub role: Role,
+    pub role: CallRole,
 }
 
-impl Function {
+impl TracedFunction {
     pub fn named(wanted: &str) -> Option<Self> {
         FUNCTIONS.iter().find_map(|&(role, names)| {
             let name = names.split(' ').find(|name| *name == wanted)?;
@@ -96,13 +99,13 @@ impl Function {
     }
 }
 
-impl Role {
-    pub fn kind(self) -> Kind {
+impl CallRole {
+    pub fn kind(self) -> ActivityKind {
         match self {
-            Self::Init | Self::Context | Self::Load | Self::Lookup => Kind::Driver,
-            Self::Jit | Self::Nvrtc | Self::Plan => Kind::Compile,
-            Self::Allocate | Self::Pin | Self::Free | Self::Copy => Kind::Memory,
-            Self::Launch | Self::Synchronize | Self::RunPlan => Kind::Gpu,
+            Self::Init | Self::Context | Self::Load | Self::Lookup => ActivityKind::Driver,
+            Self::Jit | Self::Nvrtc | Self::Plan => ActivityKind::Compile,
+            Self::Allocate | Self::Pin | Self::Free | Self::Copy => ActivityKind::Memory,
+            Self::Launch | Self::Synchronize | Self::RunPlan => ActivityKind::Gpu,
         }
     }
 
@@ -136,7 +139,7 @@ fn every_function_that_the_tracer_wraps_is_listed() {
     let hooks = source.split("{\"").skip(1);
     let hooks = hooks.filter_map(|rest| rest.split('"').next());
     let unlisted: Vec<_> = hooks
-        .filter(|name| Function::named(name).is_none())
+        .filter(|name| TracedFunction::named(name).is_none())
         .collect();
     // No time is ever counted in these two.
     assert_eq!(unlisted, ["cuGetProcAddress", "cuDriverGetVersion"]);

@@ -6,7 +6,7 @@ use crate::Nanos;
 
 /// A library that was loaded, or that the loader was asked for and did not find.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Library {
+pub struct TracedLibrary {
     /// Such as `libcudnn.so.9`.
     pub file: String,
     /// Where it was loaded from. The start of a long path is cut off.
@@ -37,7 +37,7 @@ const TOOLKIT: [&str; 14] = [
 /// The other libraries that a rule asks about.
 const TELLING: [&str; 4] = ["libtorch_cpu", "libtorch_cuda", "libtorch_hip", "libasan"];
 
-impl Library {
+impl TracedLibrary {
     pub fn loaded(path: &str, at: Nanos) -> Self {
         let (folder, file) = path.rsplit_once('/').unwrap_or((".", path));
         Self {

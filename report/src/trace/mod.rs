@@ -14,18 +14,21 @@ mod totals;
 
 use serde::{Deserialize, Serialize};
 
-pub use account::{Activity, Cache, Kind, Row, Stall, Stretch, Until, Wait, merged, subjects};
+pub use account::{
+    AccountRow, Activity, ActivityKind, CompilerCache, Stall, Stretch, Until, Wait, merged,
+    subjects,
+};
 
-pub use calls::{Call, Process, Trace, device_in, wall_time};
+pub use calls::{Call, Trace, TracedProcess, device_in, wall_time};
 pub use difference::{ChangedRow, WaitComparison};
-pub use functions::{Function, Role};
-pub use libraries::Library;
+pub use functions::{CallRole, TracedFunction};
+pub use libraries::TracedLibrary;
 pub use totals::Totals;
 
 use crate::{Conditions, Nanos};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct TracedRun {
     pub ending: Ending,
     #[serde(rename = "wall_ns")]
     pub wall: Nanos,
@@ -113,13 +116,13 @@ impl JitExperiment {
 /// What an experiment on a command times. For a CUDA setting, the time before CUDA is left out where
 /// it is known: the setting cannot change it, and it holds most of the noise.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Span {
+pub enum TimedSpan {
     ToFirstKernel,
     ToEnd,
     Wall,
 }
 
-impl Span {
+impl TimedSpan {
     pub const ALL: [Self; 3] = [Self::ToFirstKernel, Self::ToEnd, Self::Wall];
 
     /// Its name as an experiment's `metric`.
@@ -140,7 +143,7 @@ impl Span {
     }
 }
 
-impl Run {
+impl TracedRun {
     /// A run with only its ending and its trace. The caller fills in the rest.
     pub fn new(ending: Ending, wall: Nanos, trace: Result<Trace, String>) -> Self {
         Self {
@@ -157,7 +160,7 @@ impl Run {
     }
 
     /// The processes that called CUDA.
-    pub fn processes(&self) -> &[Process] {
+    pub fn processes(&self) -> &[TracedProcess] {
         self.trace.as_ref().map_or(&[], |trace| &trace.processes)
     }
 
@@ -174,26 +177,29 @@ impl Run {
     pub fn first_call(&self) -> Option<Nanos> {
         self.processes()
             .iter()
-            .filter_map(Process::first_call)
+            .filter_map(TracedProcess::first_call)
             .min()
     }
 
     pub fn first_kernel(&self) -> Option<Nanos> {
-        let kernels = self.processes().iter().filter_map(Process::first_kernel);
+        let kernels = self
+            .processes()
+            .iter()
+            .filter_map(TracedProcess::first_kernel);
         kernels.map(Call::end).min()
     }
 
     /// The span of this run that an experiment compares, and its duration.
-    pub fn timed(&self) -> (Span, Nanos) {
+    pub fn timed(&self) -> (TimedSpan, Nanos) {
         let Some(call) = self.first_call() else {
-            return (Span::Wall, self.wall);
+            return (TimedSpan::Wall, self.wall);
         };
         if self.wait.until == Until::FirstKernel
             && let Some(kernel) = self.first_kernel()
         {
-            return (Span::ToFirstKernel, kernel.saturating_sub(call));
+            return (TimedSpan::ToFirstKernel, kernel.saturating_sub(call));
         }
-        (Span::ToEnd, self.wall.saturating_sub(call))
+        (TimedSpan::ToEnd, self.wall.saturating_sub(call))
     }
 
     /// The CUDA settings that held in any process that called CUDA, or else those that were given.
@@ -202,7 +208,7 @@ impl Run {
             return self.given.clone();
         };
         let mut all = first.conditions.clone();
-        for Process { conditions, .. } in others {
+        for TracedProcess { conditions, .. } in others {
             let changing = crate::settings::changing_timings(conditions);
             let changing = changing.map(|(name, value)| (name.to_owned(), value.to_owned()));
             all.settings.get_or_insert_default().extend(changing);

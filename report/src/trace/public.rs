@@ -5,7 +5,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::account::{merged, subjects};
-use super::{Activity, Cache, Call, Function, Library, Process, Row, Run, Stall, Trace, Wait};
+use super::{
+    AccountRow, Activity, Call, CompilerCache, Stall, Trace, TracedFunction, TracedLibrary,
+    TracedProcess, TracedRun, Wait,
+};
 
 const MOST_PROCESSES: usize = 64;
 const MOST_CALLS: usize = 48;
@@ -15,7 +18,7 @@ const MOST_STALLS: usize = 16;
 /// Stands for the reason why there is no trace, which may hold a path.
 pub(super) const NOT_TRACED: &str = "the tracer could not be loaded into the command";
 
-impl Run {
+impl TracedRun {
     /// This run without anything that is the user's own. It gets the same verdict, except where that
     /// rests on files of the measured machine. Applying it twice changes nothing.
     pub fn public(&self) -> Self {
@@ -44,7 +47,8 @@ fn wait(wait: &Wait) -> Wait {
         behind: function(&stall.behind),
         ..*stall
     });
-    let has_row = |cache: &&Cache| account.iter().any(|row| row.activity.is(&cache.subject));
+    let has_row =
+        |cache: &&CompilerCache| account.iter().any(|row| row.activity.is(&cache.subject));
     Wait {
         ns: wait.ns,
         until: wait.until,
@@ -55,13 +59,13 @@ fn wait(wait: &Wait) -> Wait {
     }
 }
 
-fn row(row: &Row) -> Row {
+fn row(row: &AccountRow) -> AccountRow {
     let activity = &row.activity;
     let mut subject = None;
     if activity.subject.is_some() {
         subject = Some(activity.public_subject().unwrap_or(subjects::PRIVATE));
     }
-    Row {
+    AccountRow {
         activity: Activity {
             kind: activity.kind,
             subject: subject.map(str::to_owned),
@@ -73,7 +77,7 @@ fn row(row: &Row) -> Row {
 }
 
 fn function(name: &str) -> String {
-    Function::named(name)
+    TracedFunction::named(name)
         .map_or("a call", |known| known.name)
         .to_owned()
 }
@@ -81,7 +85,7 @@ fn function(name: &str) -> String {
 fn trace(trace: &Trace) -> Trace {
     let mut gpus = Vec::new();
     let processes = trace.processes.iter().take(MOST_PROCESSES).zip(1..);
-    let processes = processes.map(|(process, number)| Process {
+    let processes = processes.map(|(process, number)| TracedProcess {
         pid: number,
         program: String::new(),
         conditions: process.conditions.clone(),
@@ -93,7 +97,7 @@ fn trace(trace: &Trace) -> Trace {
         calls: telling_calls(process),
         totals: process.totals,
     });
-    let libraries = trace.libraries.iter().filter_map(Library::public);
+    let libraries = trace.libraries.iter().filter_map(TracedLibrary::public);
     Trace {
         processes: processes.collect(),
         forked_after_init: trace.forked_after_init,
@@ -134,7 +138,7 @@ enum Reason {
 }
 
 /// The calls that the diagnosis reads one by one. Of the others it needs only the totals.
-fn telling_calls(process: &Process) -> Vec<Call> {
+fn telling_calls(process: &TracedProcess) -> Vec<Call> {
     let calls = &process.calls;
     let mut landmarks = process.slowest_loads();
     landmarks.extend(calls.iter().min_by_key(|call| call.start_ns));

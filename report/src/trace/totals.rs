@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Call, Role, wall_time};
+use super::{Call, CallRole, wall_time};
 use crate::Nanos;
 
 /// The driver compiles PTX inside other calls, and that time is only in `jit_ns`.
@@ -24,17 +24,22 @@ impl Totals {
     pub fn of(calls: &[Call]) -> Self {
         let count = |role| calls.iter().filter(|call| call.role == role).count();
         let time_in =
-            |roles: &[Role]| wall_time(calls.iter().filter(|call| roles.contains(&call.role)));
-        let jit = time_in(&[Role::Jit]);
-        let with_contexts = time_in(&[Role::Jit, Role::Context]);
-        let with_loads = time_in(&[Role::Jit, Role::Context, Role::Load, Role::Lookup]);
+            |roles: &[CallRole]| wall_time(calls.iter().filter(|call| roles.contains(&call.role)));
+        let jit = time_in(&[CallRole::Jit]);
+        let with_contexts = time_in(&[CallRole::Jit, CallRole::Context]);
+        let with_loads = time_in(&[
+            CallRole::Jit,
+            CallRole::Context,
+            CallRole::Load,
+            CallRole::Lookup,
+        ]);
         Self {
             jit_ns: jit,
             context_ns: with_contexts.saturating_sub(jit),
             load_ns: with_loads.saturating_sub(with_contexts),
-            loads: count(Role::Load),
-            lookups: count(Role::Lookup),
-            kernels: count(Role::Launch),
+            loads: count(CallRole::Load),
+            lookups: count(CallRole::Lookup),
+            kernels: count(CallRole::Launch),
         }
     }
 

@@ -12,7 +12,7 @@ use crate::compare::pair::{self, Conclusion};
 use crate::usage::UsageError;
 use crate::{files, ui};
 use anyhow::{Result, bail};
-use firstcall_report::trace::{Run, WaitComparison};
+use firstcall_report::trace::{TracedRun, WaitComparison};
 
 pub(super) fn run(args: &CompareArgs) -> Result<ExitCode> {
     let refuse = |cause: &str| Err(UsageError(cause.to_owned()).into());
@@ -62,7 +62,7 @@ fn reports(a: &Path, b: &Path, json: bool) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn waits(a: &Run, b: &Run, json: bool) -> Result<ExitCode> {
+fn waits(a: &TracedRun, b: &TracedRun, json: bool) -> Result<ExitCode> {
     let [a_end, b_end] = [a, b].map(|run| run.wait.until.phrase());
     // If B's command failed, that is why it ended differently, and the rows are still worth showing.
     if a_end != b_end && !b.failed() {

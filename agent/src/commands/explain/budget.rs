@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Ending, Run};
+use firstcall_report::trace::{Ending, TracedRun};
 
 use super::args::ExplainArgs;
 
@@ -25,7 +25,7 @@ pub(super) fn patience(args: &ExplainArgs) -> Option<Duration> {
 }
 
 /// Why the budget is not met, if it is not.
-pub(super) fn miss(run: &Run, budget: Nanos) -> Option<String> {
+pub(super) fn miss(run: &TracedRun, budget: Nanos) -> Option<String> {
     let wait = run.wait.ns;
     if wait > budget {
         return Some(format!(
@@ -40,7 +40,7 @@ pub(super) fn miss(run: &Run, budget: Nanos) -> Option<String> {
 
 /// A failure or an interruption says more than a missed budget. Being cut off by a time limit
 /// does not.
-pub(super) fn keeps_own_status(run: &Run) -> bool {
+pub(super) fn keeps_own_status(run: &TracedRun) -> bool {
     let cut_off = match run.ending {
         Ending::Exit(code) => {
             code == TIMED_OUT || STOP_SIGNALS.iter().any(|signal| code == 128 + signal)

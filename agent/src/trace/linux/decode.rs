@@ -2,18 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use firstcall_report::trace::{Call, Function, Library, Process, Role, Totals, Trace};
+use firstcall_report::trace::{
+    Call, CallRole, Totals, Trace, TracedFunction, TracedLibrary, TracedProcess,
+};
 use firstcall_report::{ModuleLoading, Nanos, settings};
 
 use super::log::{Record, RecordKind};
 use crate::measure::variables::conditions;
 
 /// What the call of `record` does. `None` for a fact, and for a record that was withdrawn.
-fn role(record: &Record) -> Option<Role> {
+fn role(record: &Record) -> Option<CallRole> {
     if record.kind() == RecordKind::Unwritten {
         return None;
     }
-    Some(Function::named(&record.function())?.role)
+    Some(TracedFunction::named(&record.function())?.role)
 }
 
 /// Creating a context takes tens of milliseconds, and retaining one that exists microseconds.
@@ -52,7 +54,7 @@ pub(super) fn trace(records: &[Record], dropped: u64, start: Nanos, end: Nanos) 
         let forked_after_init = forks.contains(&(program, pid));
         let program = records.get(program as usize);
         let calls = calls(&own, start, end);
-        Process {
+        TracedProcess {
             pid,
             program: program.map(|record| record.detail()).unwrap_or_default(),
             conditions,
@@ -98,19 +100,19 @@ fn forks(records: &[Record]) -> BTreeSet<(u32, u32)> {
 }
 
 /// The libraries that were loaded, and those that the loader did not find.
-fn libraries(records: &[Record], start: Nanos) -> Vec<Library> {
+fn libraries(records: &[Record], start: Nanos) -> Vec<TracedLibrary> {
     let of_kind = |kind: RecordKind| records.iter().filter(move |record| record.kind() == kind);
     let at = |record: &Record| Nanos(record.start_ns).saturating_sub(start);
     let loaded: Vec<_> = of_kind(RecordKind::LibraryLoaded)
         .map(|record| {
             (
                 record.program,
-                Library::loaded(&record.detail(), at(record)),
+                TracedLibrary::loaded(&record.detail(), at(record)),
             )
         })
         .collect();
     let missing = of_kind(RecordKind::LibrarySought).filter_map(|record| {
-        let sought = Library::not_found(&record.detail(), at(record));
+        let sought = TracedLibrary::not_found(&record.detail(), at(record));
         // A program may go on to try another version, or ask again by another name for the same file.
         let found = loaded.iter().any(|(program, library)| {
             let same_file =
@@ -161,7 +163,7 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
             continue;
         };
         let subject = match (record.detail().as_str(), role) {
-            ("", Role::Lookup | Role::Launch) => producers
+            ("", CallRole::Lookup | CallRole::Launch) => producers
                 .get(&record.input)
                 .and_then(|at| calls[*at].subject.clone()),
             ("", _) => None,
@@ -174,8 +176,8 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
             function: record.function(),
             subject,
             device: match role {
-                Role::Context => Some(record.input as u32),
-                Role::Launch => (record.output as u32).checked_sub(1),
+                CallRole::Context => Some(record.input as u32),
+                CallRole::Launch => (record.output as u32).checked_sub(1),
                 _ => None,
             },
             thread: record.thread,
@@ -196,7 +198,7 @@ fn calls(records: &[&Record], start: Nanos, end: Nanos) -> Vec<Call> {
             .is_some_and(|outer| outer.function == call.function && call.start_ns < outer.end());
         if !retain_only && !forwarded {
             latest.insert(call.thread, calls.len());
-            if record.output != 0 && role != Role::Launch {
+            if record.output != 0 && role != CallRole::Launch {
                 producers.insert(record.output, calls.len());
             }
             calls.push(call);

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use firstcall_report::trace::Function;
+use firstcall_report::trace::TracedFunction;
 use rustix::fs::FallocateFlags;
 use tempfile::NamedTempFile;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
@@ -118,8 +118,8 @@ pub(super) struct ThreadCalls {
     pub(super) pid: u32,
     pub(super) calls: u32,
     pub(super) waits: u32,
-    pub(super) call: Option<Function>,
-    pub(super) library: Option<Function>,
+    pub(super) call: Option<TracedFunction>,
+    pub(super) library: Option<TracedFunction>,
     /// The call is not a repeat, so it may load code.
     pub(super) first: bool,
     /// The call copies so little that its time is a wait for the GPU.
@@ -179,13 +179,13 @@ impl Log {
         .collect()
     }
 
-    fn function(&self, hook: u8) -> Option<Function> {
+    fn function(&self, hook: u8) -> Option<TracedFunction> {
         if hook == 0 {
             return None;
         }
         let offset = offset_of!(Header, hooks) + usize::from(hook) * size_of::<HookName>();
         let name: HookName = self.get(offset).ok()?;
-        Function::named(CStr::from_bytes_until_nul(&name).ok()?.to_str().ok()?)
+        TracedFunction::named(CStr::from_bytes_until_nul(&name).ok()?.to_str().ok()?)
     }
 
     /// The records, and the number that were dropped because the log was full.

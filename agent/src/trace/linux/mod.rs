@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Ending, Run, Trace, Until, Wait};
+use firstcall_report::trace::{Ending, Trace, TracedRun, Until, Wait};
 use rustix::process::{Pid, WaitOptions};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -84,7 +84,7 @@ impl Launcher {
         mut command: Command,
         quiet: bool,
         patience: Option<Duration>,
-    ) -> Result<(Run, Vec<String>)> {
+    ) -> Result<(TracedRun, Vec<String>)> {
         let at_kernel = matches!(self.goal, Some(Goal::FirstKernel));
         let log = self.library.clone().and_then(|library| {
             let log = Log::create(at_kernel).map_err(|error| format!("{error:#}"))?;
@@ -141,10 +141,10 @@ impl Launcher {
                 "The sampler failed, and the command ran on: {why}."
             )),
         };
-        let run = Run {
+        let run = TracedRun {
             wait,
             interruption: outcome.interruption,
-            ..Run::new(outcome.ending, outcome.end.saturating_sub(start), trace)
+            ..TracedRun::new(outcome.ending, outcome.end.saturating_sub(start), trace)
         };
         Ok((run, notes))
     }
@@ -227,7 +227,7 @@ fn read_trace(
 }
 
 /// What tracing may have done to the run, in sentences.
-pub(super) fn notes(run: &Run) -> Vec<String> {
+pub(super) fn notes(run: &TracedRun) -> Vec<String> {
     if run.trace.is_err() {
         return Vec::new();
     }

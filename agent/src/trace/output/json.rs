@@ -8,7 +8,7 @@ use std::path::Path;
 use firstcall_diagnosis::Finding;
 use firstcall_diagnosis::experiments::summary;
 use firstcall_report::Experiment;
-use firstcall_report::trace::{Call, Process, Role};
+use firstcall_report::trace::{Call, CallRole, TracedProcess};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -59,7 +59,7 @@ pub(super) fn is_in(file: &Path) -> bool {
     fields.is_ok_and(|fields| ours.iter().all(|name| fields.contains_key(*name)))
 }
 
-fn process(process: &Process) -> Value {
+fn process(process: &TracedProcess) -> Value {
     json!({
         "pid": process.pid,
         "program": process.program,
@@ -67,7 +67,7 @@ fn process(process: &Process) -> Value {
         "before_cuda_ns": process.first_call(),
         "first_kernel_ns": process.first_kernel().map(Call::end),
         "first_kernel": process.first_kernel(),
-        "contexts": Vec::from_iter(process.calls_of(Role::Context)),
+        "contexts": Vec::from_iter(process.calls_of(CallRole::Context)),
         "slowest": process.slowest_loads(),
         "totals": process.totals,
     })

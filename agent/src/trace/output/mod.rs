@@ -6,7 +6,7 @@ mod summary;
 
 use firstcall_diagnosis::{Diagnosis, Verdict};
 use firstcall_report::text::printable;
-use firstcall_report::trace::{Run, Trace};
+use firstcall_report::trace::{Trace, TracedRun};
 use firstcall_report::{Experiment, Nanos};
 
 pub(crate) use json::json;
@@ -30,7 +30,7 @@ const FEW_SAMPLES: Nanos = Nanos::from_millis(50);
 
 pub(crate) struct Explanation<'a> {
     command: Vec<String>,
-    run: &'a Run,
+    run: &'a TracedRun,
     diagnosis: Diagnosis,
     experiments: &'a [Experiment],
     notes: Vec<String>,
@@ -40,7 +40,7 @@ impl<'a> Explanation<'a> {
     /// `notes` are those of the sampler and the experiments.
     pub(crate) fn new(
         command: Vec<String>,
-        run: &'a Run,
+        run: &'a TracedRun,
         diagnosis: Diagnosis,
         experiments: &'a [Experiment],
         notes: Vec<String>,
@@ -64,7 +64,7 @@ impl<'a> Explanation<'a> {
 }
 
 /// Notes on what the trace could not show.
-fn limits(run: &Run, trace: &Trace, diagnosis: &Diagnosis) -> Vec<String> {
+fn limits(run: &TracedRun, trace: &Trace, diagnosis: &Diagnosis) -> Vec<String> {
     let processes = &trace.processes;
     let mut notes = Vec::new();
     let saw_nothing = processes.is_empty() && trace.driver.is_none();

@@ -3,7 +3,7 @@
 //! A trace is often passed on, so it holds no argument and no folder.
 
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Call, Run};
+use firstcall_report::trace::{Call, TracedRun};
 use serde::Serialize;
 
 use crate::files::output::{OutputKind, starts_with};
@@ -21,7 +21,7 @@ const ACCOUNT: u32 = COMMAND + 1;
 /// Of more calls, only the longest are written. That keeps the file under about 8 MB.
 const MOST_CALLS: usize = 20_000;
 
-pub(crate) fn perfetto(run: &Run) -> String {
+pub(crate) fn perfetto(run: &TracedRun) -> String {
     let stages = [
         ("Command", Some(run.wall)),
         ("To the first kernel", run.first_kernel()),

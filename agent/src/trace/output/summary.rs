@@ -5,7 +5,7 @@ use std::path::Path;
 use firstcall_diagnosis::diagnose;
 use firstcall_diagnosis::document::{self, Block, Column, Table};
 use firstcall_report::text::{count, excerpt, printable};
-use firstcall_report::trace::{Call, Ending, Process, Role, Run, Until};
+use firstcall_report::trace::{Call, CallRole, Ending, TracedProcess, TracedRun, Until};
 use firstcall_report::{Nanos, Report, cuda_error};
 
 use super::Explanation;
@@ -62,7 +62,7 @@ fn summary(title: String, explanation: &Explanation) -> Vec<Block> {
     blocks
 }
 
-fn ending(run: &Run) -> String {
+fn ending(run: &TracedRun) -> String {
     let how = match run.ending {
         Ending::Exit(status) => format!("ended with status {status}"),
         Ending::Signal(number) => match signal_hook::low_level::signal_name(number) {
@@ -80,8 +80,8 @@ fn ending(run: &Run) -> String {
 }
 
 /// The first few processes, those with a kernel first, and a sentence on the rest.
-fn processes(run: &Run) -> Vec<Block> {
-    let mut all: Vec<&Process> = run.processes().iter().collect();
+fn processes(run: &TracedRun) -> Vec<Block> {
+    let mut all: Vec<&TracedProcess> = run.processes().iter().collect();
     all.sort_by_key(|process| process.first_kernel().is_none());
     let (shown, rest) = all.split_at(PROCESSES.min(all.len()));
     let mut blocks: Vec<Block> = shown.iter().copied().map(process).collect();
@@ -98,12 +98,12 @@ fn processes(run: &Run) -> Vec<Block> {
 }
 
 /// The single calls that are worth naming, in order, and the process's CUDA settings.
-fn process(process: &Process) -> Block {
+fn process(process: &TracedProcess) -> Block {
     let mut calls = Vec::new();
-    for call in process.calls_of(Role::Init).take(1) {
+    for call in process.calls_of(CallRole::Init).take(1) {
         calls.push(("Start", call));
     }
-    for call in process.calls_of(Role::Context).take(CONTEXTS) {
+    for call in process.calls_of(CallRole::Context).take(CONTEXTS) {
         calls.push(("Context", call));
     }
     let first_kernel = process.first_kernel();
@@ -152,7 +152,7 @@ fn described(call: &Call) -> String {
     }
     match call.result {
         Some(0) => words,
-        Some(code) if call.role == Role::Nvrtc => format!("{words}: error {code}"),
+        Some(code) if call.role == CallRole::Nvrtc => format!("{words}: error {code}"),
         Some(code) => format!("{words}: {}", cuda_error::describe(code)),
         None => format!("{words}: never returned"),
     }

@@ -1,5 +1,5 @@
 use firstcall_report::cuda_error as code;
-use firstcall_report::trace::Role;
+use firstcall_report::trace::CallRole;
 
 use crate::causes::prelude::*;
 
@@ -71,7 +71,7 @@ fn for_context(machine: &Machine) -> Option<Finding> {
 fn for_allocation(program: &Program) -> Option<Finding> {
     let failure = program.failure_with(code::OUT_OF_MEMORY)?;
     // Pinning fails when the host's memory is short, and not the GPU's.
-    if failure.role == Some(Role::Pin) {
+    if failure.role == Some(CallRole::Pin) {
         return None;
     }
     let free = program.conditions.free_memory_mib;

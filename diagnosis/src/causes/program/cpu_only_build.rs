@@ -1,4 +1,4 @@
-use firstcall_report::trace::Library;
+use firstcall_report::trace::TracedLibrary;
 
 use crate::causes::prelude::*;
 
@@ -48,7 +48,7 @@ pub(crate) static CAUSE: Cause = Cause {
 fn find(program: &Program) -> Option<Finding> {
     let trace = program.trace()?;
     let is_for_gpu =
-        |library: &Library| ["libtorch_cuda", "libtorch_hip"].contains(&library.name());
+        |library: &TracedLibrary| ["libtorch_cuda", "libtorch_hip"].contains(&library.name());
     let applies = trace.has_loaded("libtorch_cpu")
         && !trace.libraries.iter().any(is_for_gpu)
         && !program.launched_kernel();

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use firstcall_report::trace::{Call, Role, Run, wall_time};
+use firstcall_report::trace::{Call, CallRole, TracedRun, wall_time};
 use firstcall_report::{Nanos, text};
 
 use crate::causes::prelude::*;
@@ -38,11 +38,11 @@ const MANY: usize = 3;
 const NOTICEABLE: Nanos = Nanos::from_millis(1_000);
 
 /// For each GPU with many contexts, the process and the call that created each.
-fn crowded_gpus(run: &Run) -> Vec<Vec<(u32, &Call)>> {
+fn crowded_gpus(run: &TracedRun) -> Vec<Vec<(u32, &Call)>> {
     let mut by_gpu = BTreeMap::<_, Vec<_>>::new();
     for process in run.processes() {
         for call in process
-            .calls_of(Role::Context)
+            .calls_of(CallRole::Context)
             .filter(|call| call.succeeded())
         {
             let gpu = process.gpu(call.device.unwrap_or_default());

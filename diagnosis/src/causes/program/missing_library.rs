@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 
 use firstcall_report::text;
-use firstcall_report::trace::Library;
+use firstcall_report::trace::TracedLibrary;
 
 use super::library_use::{failed_soon_after, progressed_after};
 use crate::causes::prelude::*;
@@ -51,7 +51,7 @@ pub(crate) static CAUSE: Cause = Cause {
 /// GPU although the library is installed.
 fn find(program: &Program) -> Option<Finding> {
     let run = program.run;
-    let copy = |library: &Library| program.local.library_copies.get(&library.file);
+    let copy = |library: &TracedLibrary| program.local.library_copies.get(&library.file);
     let libraries = program.trace()?.libraries.iter();
     let missing = libraries.filter(|library| library.folder.is_none() && library.is_toolkit());
     let suspects = missing.filter(|library| {

@@ -1,5 +1,5 @@
 use firstcall_report::text;
-use firstcall_report::trace::Library;
+use firstcall_report::trace::TracedLibrary;
 
 use super::library_use::failed_soon_after;
 use crate::causes::prelude::*;
@@ -46,7 +46,8 @@ fn find(program: &Program) -> Option<Finding> {
     let run = program.run;
     let libraries = program.trace()?.libraries.iter();
     let loaded = libraries.filter(|library| library.folder.is_some() && library.is_toolkit());
-    let (from_wheels, others): (Vec<&Library>, Vec<_>) = loaded.partition(|l| l.is_from_wheel());
+    let (from_wheels, others): (Vec<&TracedLibrary>, Vec<_>) =
+        loaded.partition(|l| l.is_from_wheel());
     let wheel = from_wheels.first()?;
     let stray = others.into_iter().find(|library| {
         let copy = program.local.library_copies.get(&library.file);

@@ -1,5 +1,5 @@
 use firstcall_report::cuda_error as code;
-use firstcall_report::trace::{Library, Role};
+use firstcall_report::trace::{CallRole, TracedLibrary};
 
 use crate::causes::prelude::*;
 use crate::evidence::{StepFailure, failure_of};
@@ -51,7 +51,7 @@ fn of_program(program: &Program) -> Option<Finding> {
     let major: u32 = supported.split('.').next()?.parse().ok()?;
     let has_context = trace
         .calls()
-        .any(|call| call.role == Role::Context && call.succeeded());
+        .any(|call| call.role == CallRole::Context && call.succeeded());
     if has_context || program.launched_kernel() {
         return None;
     }
@@ -59,7 +59,7 @@ fn of_program(program: &Program) -> Option<Finding> {
         .libraries
         .iter()
         .filter(|library| library.folder.is_some());
-    let finding = match loaded.filter_map(Library::cuda_major).max() {
+    let finding = match loaded.filter_map(TracedLibrary::cuda_major).max() {
         Some(wanted) if wanted > major => Finding::proven(
             &CAUSE,
             format!("The program loaded the libraries of CUDA {wanted}."),

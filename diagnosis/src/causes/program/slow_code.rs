@@ -1,5 +1,5 @@
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Activity, Kind, Role, frameworks};
+use firstcall_report::trace::{Activity, ActivityKind, CallRole, frameworks};
 
 use crate::causes::prelude::*;
 use crate::causes::settings::{eager_loading, slowing_setting};
@@ -62,6 +62,7 @@ fn find(program: &Program) -> Option<Finding> {
 }
 
 fn brings_code(activity: &Activity) -> bool {
-    let loads = activity.kind == Kind::Driver && activity.role().is_some_and(Role::brings_code);
+    let loads =
+        activity.kind == ActivityKind::Driver && activity.role().is_some_and(CallRole::brings_code);
     loads || activity.is(frameworks::NVRTC)
 }

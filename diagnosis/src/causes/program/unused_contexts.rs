@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use firstcall_report::trace::{Call, Process, Role, Run, wall_time};
+use firstcall_report::trace::{Call, CallRole, TracedProcess, TracedRun, wall_time};
 use firstcall_report::{Change, text};
 
 use crate::causes::prelude::*;
@@ -31,17 +31,17 @@ pub(crate) static CAUSE: Cause = Cause {
 
 /// A process's contexts on devices on which it launched nothing.
 struct Unused<'a> {
-    process: &'a Process,
+    process: &'a TracedProcess,
     contexts: Vec<&'a Call>,
     used_devices: BTreeSet<u32>,
 }
 
 /// Of the process that has most of them.
-fn unused(run: &Run) -> Option<Unused<'_>> {
+fn unused(run: &TracedRun) -> Option<Unused<'_>> {
     let each = run.processes().iter().map(|process| {
-        let launches = process.calls_of(Role::Launch);
+        let launches = process.calls_of(CallRole::Launch);
         let used_devices: BTreeSet<u32> = launches.filter_map(|call| call.device).collect();
-        let contexts = process.calls_of(Role::Context).filter(|call| {
+        let contexts = process.calls_of(CallRole::Context).filter(|call| {
             call.succeeded()
                 && call
                     .device

@@ -1,5 +1,5 @@
 use firstcall_report::catalogue::BLAS_CREATE;
-use firstcall_report::trace::{Call, Process, Role};
+use firstcall_report::trace::{Call, CallRole, TracedProcess};
 use firstcall_report::{Change, Nanos, settings, text};
 
 use crate::causes::prelude::*;
@@ -120,14 +120,14 @@ fn of_program(program: &Program) -> Option<Finding> {
 }
 
 /// Code that was registered before a context loads inside it.
-fn cost(process: &Process) -> Nanos {
-    let contexts = process.calls_of(Role::Context).count();
+fn cost(process: &TracedProcess) -> Nanos {
+    let contexts = process.calls_of(CallRole::Context).count();
     let usual = Nanos(USUAL_CONTEXT.0 * contexts as u64);
     process.totals.load_ns + process.totals.context_ns.saturating_sub(usual)
 }
 
 /// The loads cannot be timed, but a runtime that loads eagerly looks up every kernel there is.
-fn in_cuda_11(process: &Process) -> Option<Finding> {
+fn in_cuda_11(process: &TracedProcess) -> Option<Finding> {
     let totals = process.totals;
     let needed = MANY_LOOKUPS.max(totals.kernels.saturating_mul(20));
     if !totals.has_unseen_loads() || totals.lookups < needed {

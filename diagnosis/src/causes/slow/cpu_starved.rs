@@ -1,4 +1,4 @@
-use firstcall_report::trace::Kind;
+use firstcall_report::trace::ActivityKind;
 use firstcall_report::validity;
 use firstcall_report::validity::Starvation;
 
@@ -63,7 +63,7 @@ fn of_probes(probes: &Probes) -> Option<Finding> {
 
 fn of_program(program: &Program) -> Option<Finding> {
     let whole = program.run.wait.ns;
-    let wait = program.run.wait.time_in(Kind::CpuWait);
+    let wait = program.run.wait.time_in(ActivityKind::CpuWait);
     if !validity::is_starved(wait, whole) || whole <= program.normal_wait {
         return None;
     }

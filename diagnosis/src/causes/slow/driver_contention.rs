@@ -1,6 +1,6 @@
 use firstcall_report::Nanos;
 use firstcall_report::catalogue::PARALLEL_START;
-use firstcall_report::trace::{Call, Process};
+use firstcall_report::trace::{Call, TracedProcess};
 
 use crate::NORMAL_FIRST_CALL;
 use crate::causes::prelude::*;
@@ -65,7 +65,7 @@ fn of_probes(probes: &Probes) -> Option<Finding> {
 fn of_program(program: &Program) -> Option<Finding> {
     let excess = program.driver_excess()?;
     let processes = program.run.processes();
-    let all = processes.iter().flat_map(Process::starting_calls);
+    let all = processes.iter().flat_map(TracedProcess::starting_calls);
     let slowest = all.max_by_key(|call| call.duration_ns)?;
     let overlaps = |call: &Call| call.start_ns < slowest.end() && slowest.start_ns < call.end();
     let together = processes

@@ -1,4 +1,4 @@
-use firstcall_report::trace::Kind;
+use firstcall_report::trace::ActivityKind;
 
 use super::unexplained_delay::part_of_wait;
 use crate::causes::prelude::*;
@@ -31,7 +31,7 @@ pub(crate) static CAUSE: Cause = Cause {
 };
 
 fn find(program: &Program) -> Option<Finding> {
-    let unknown = program.run.wait.time_in(Kind::Unknown);
+    let unknown = program.run.wait.time_in(ActivityKind::Unknown);
     let time = program.first_process()?.first_call()?.min(unknown);
     part_of_wait(
         program,

@@ -1,5 +1,5 @@
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Process, wall_time};
+use firstcall_report::trace::{TracedProcess, wall_time};
 
 use super::unexplained_delay::{IN_CODE, part_of_wait};
 use crate::NORMAL_FIRST_CALL;
@@ -65,7 +65,7 @@ fn explained_in_driver(program: &Program) -> Nanos {
 fn in_other_process(program: &Program) -> Option<Finding> {
     let processes = program.run.processes().iter();
     let without_kernel = processes.filter(|process| process.first_kernel().is_none());
-    let time = without_kernel.map(Process::driver_start).max()?;
+    let time = without_kernel.map(TracedProcess::driver_start).max()?;
     let left = time.saturating_sub(program.explained());
     if !program.launched_kernel() || left <= NORMAL_FIRST_CALL {
         return None;

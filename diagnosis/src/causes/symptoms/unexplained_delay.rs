@@ -1,6 +1,6 @@
 use firstcall_report::Nanos;
 use firstcall_report::catalogue::{FIRST_CALL, Metric, Section};
-use firstcall_report::trace::Kind;
+use firstcall_report::trace::ActivityKind;
 
 use super::this_machine;
 use crate::causes::prelude::*;
@@ -143,7 +143,7 @@ pub(super) static IN_CODE: [&Cause; 4] = [
 fn of_program(program: &Program) -> Option<Finding> {
     let process = program.first_process()?;
     let known = process.first_call()? + process.driver_start() + program.explained_by(&IN_CODE);
-    let unknown = program.run.wait.time_in(Kind::Unknown);
+    let unknown = program.run.wait.time_in(ActivityKind::Unknown);
     let time = program.wait?.saturating_sub(known).min(unknown);
     let words = "goes into work that could not be sampled";
     let advice = "See the CUDA calls of that time with `--trace`, or profile the program, for \

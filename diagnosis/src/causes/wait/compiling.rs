@@ -1,4 +1,4 @@
-use firstcall_report::trace::Kind;
+use firstcall_report::trace::ActivityKind;
 use firstcall_report::trace::frameworks::{CUDNN_PLANS, FRAMEWORKS, Framework};
 
 use super::part::Part;
@@ -33,7 +33,7 @@ pub(super) fn compilers(program: &Program) -> impl Iterator<Item = &'static Fram
     let is_benchmarked = cudnn_benchmark::find(program).is_some();
     let compilers = FRAMEWORKS
         .iter()
-        .filter(|known| known.kind == Kind::Compile);
+        .filter(|known| known.kind == ActivityKind::Compile);
     compilers.filter(move |known| !(is_benchmarked && known.name == CUDNN_PLANS))
 }
 

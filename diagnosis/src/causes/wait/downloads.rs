@@ -1,5 +1,5 @@
 use firstcall_report::trace::frameworks::HTTP;
-use firstcall_report::trace::{Activity, Kind};
+use firstcall_report::trace::{Activity, ActivityKind};
 
 use super::part::Part;
 use crate::causes::prelude::*;
@@ -32,7 +32,7 @@ pub(crate) static CAUSE: Cause = Cause {
 };
 
 pub(super) fn is_download(activity: &Activity) -> bool {
-    activity.kind == Kind::Network && activity.framework().is_some()
+    activity.kind == ActivityKind::Network && activity.framework().is_some()
 }
 
 fn by_downloader(program: &Program) -> Option<Finding> {

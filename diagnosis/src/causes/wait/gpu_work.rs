@@ -1,4 +1,4 @@
-use firstcall_report::trace::Kind;
+use firstcall_report::trace::ActivityKind;
 
 use super::part::Part;
 use crate::causes::prelude::*;
@@ -27,5 +27,6 @@ pub(crate) static CAUSE: Cause = Cause {
 };
 
 fn find(program: &Program) -> Option<Finding> {
-    Part::of(program, |activity| activity.kind == Kind::Gpu).own_work(&CAUSE, "waiting for the GPU")
+    Part::of(program, |activity| activity.kind == ActivityKind::Gpu)
+        .own_work(&CAUSE, "waiting for the GPU")
 }

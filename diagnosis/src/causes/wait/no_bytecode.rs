@@ -1,5 +1,5 @@
 use firstcall_report::Change;
-use firstcall_report::trace::{Cache, subjects};
+use firstcall_report::trace::{CompilerCache, subjects};
 
 use super::part::{Part, cache_of};
 use crate::causes::prelude::*;
@@ -43,7 +43,7 @@ fn find(program: &Program) -> Option<Finding> {
     Some(program.try_fix(finding, &Change::BytecodeCache))
 }
 
-fn outcome(cache: &Cache) -> &'static str {
+fn outcome(cache: &CompilerCache) -> &'static str {
     if cache.grew && cache.ephemeral == Some(true) {
         "Python saved it, but in a place that is lost with the container."
     } else if cache.grew {

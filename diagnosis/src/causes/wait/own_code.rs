@@ -1,4 +1,4 @@
-use firstcall_report::trace::Kind;
+use firstcall_report::trace::ActivityKind;
 
 use super::part::Part;
 use crate::causes::prelude::*;
@@ -29,6 +29,6 @@ pub(crate) static CAUSE: Cause = Cause {
 };
 
 fn find(program: &Program) -> Option<Finding> {
-    Part::of(program, |activity| activity.kind == Kind::Program)
+    Part::of(program, |activity| activity.kind == ActivityKind::Program)
         .own_work(&CAUSE, "the program's code")
 }

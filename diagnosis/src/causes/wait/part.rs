@@ -1,7 +1,7 @@
 //! Some rows of a program's account, which become a finding if they are large.
 
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Activity, Cache, Row, Wait, subjects};
+use firstcall_report::trace::{AccountRow, Activity, CompilerCache, Wait, subjects};
 
 use crate::causes::prelude::*;
 
@@ -15,7 +15,7 @@ const SHORT_WAIT: Nanos = Nanos::from_millis(1_000);
 pub(super) struct Part<'a> {
     wait: &'a Wait,
     /// The largest first.
-    rows: Vec<&'a Row>,
+    rows: Vec<&'a AccountRow>,
 }
 
 impl<'a> Part<'a> {
@@ -80,7 +80,7 @@ impl<'a> Part<'a> {
 }
 
 /// The state of the cache behind the row `subject`.
-pub(super) fn cache_of<'a>(program: &Program<'a>, subject: &str) -> Option<&'a Cache> {
+pub(super) fn cache_of<'a>(program: &Program<'a>, subject: &str) -> Option<&'a CompilerCache> {
     program
         .run
         .wait

@@ -1,4 +1,4 @@
-use firstcall_report::trace::{Activity, Kind, Role};
+use firstcall_report::trace::{Activity, ActivityKind, CallRole};
 
 use super::part::Part;
 use crate::causes::prelude::*;
@@ -27,7 +27,8 @@ pub(crate) static CAUSE: Cause = Cause {
 };
 
 fn find(program: &Program) -> Option<Finding> {
-    let is_pinning =
-        |activity: &Activity| activity.kind == Kind::Memory && activity.role() == Some(Role::Pin);
+    let is_pinning = |activity: &Activity| {
+        activity.kind == ActivityKind::Memory && activity.role() == Some(CallRole::Pin)
+    };
     Part::of(program, is_pinning).itemised(&CAUSE, "pinning")
 }

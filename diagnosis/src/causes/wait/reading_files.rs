@@ -1,4 +1,4 @@
-use firstcall_report::trace::Kind;
+use firstcall_report::trace::ActivityKind;
 
 use super::part::Part;
 use crate::causes::prelude::*;
@@ -29,5 +29,5 @@ pub(crate) static CAUSE: Cause = Cause {
 };
 
 fn find(program: &Program) -> Option<Finding> {
-    Part::of(program, |activity| activity.kind == Kind::Read).own_work(&CAUSE, "reading")
+    Part::of(program, |activity| activity.kind == ActivityKind::Read).own_work(&CAUSE, "reading")
 }

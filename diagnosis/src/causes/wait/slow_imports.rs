@@ -1,4 +1,4 @@
-use firstcall_report::trace::{Activity, Kind, subjects};
+use firstcall_report::trace::{Activity, ActivityKind, subjects};
 
 use super::part::Part;
 use crate::causes::prelude::*;
@@ -36,5 +36,5 @@ fn find(program: &Program) -> Option<Finding> {
 }
 
 pub(super) fn is_import(activity: &Activity) -> bool {
-    activity.kind == Kind::Import && !activity.is(subjects::BYTECODE)
+    activity.kind == ActivityKind::Import && !activity.is(subjects::BYTECODE)
 }

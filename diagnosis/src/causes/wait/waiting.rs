@@ -1,4 +1,4 @@
-use firstcall_report::trace::Kind;
+use firstcall_report::trace::ActivityKind;
 
 use super::downloads;
 use super::part::Part;
@@ -30,7 +30,8 @@ pub(crate) static CAUSE: Cause = Cause {
 
 fn find(program: &Program) -> Option<Finding> {
     let part = Part::of(program, |activity| {
-        matches!(activity.kind, Kind::Idle | Kind::Network) && !downloads::is_download(activity)
+        matches!(activity.kind, ActivityKind::Idle | ActivityKind::Network)
+            && !downloads::is_download(activity)
     });
     let finding = part.own_work(&CAUSE, "waiting")?;
     if program.run.wait.until.is_chosen() {

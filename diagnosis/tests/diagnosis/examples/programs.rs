@@ -1,6 +1,6 @@
 //! Programs under `explain`.
 
-use firstcall_report::trace::{Kind, Role::*};
+use firstcall_report::trace::{ActivityKind, CallRole::*};
 
 use super::super::scenario::*;
 use super::{Example, proven, suspected};
@@ -10,7 +10,8 @@ pub(super) fn all() -> Vec<Example> {
     let failing =
         |step, error| program(&[(Init, 100), (Context, 120), (step, 1)]).last_call_gives(error);
     let launching = |step, millis| program(&[(step, millis), (Launch, 1)]);
-    let loading = |millis| launching(Load, millis).sampled(Kind::Driver, "cuModuleLoad", millis);
+    let loading =
+        |millis| launching(Load, millis).sampled(ActivityKind::Driver, "cuModuleLoad", millis);
     let contexts = |count| program(&[vec![(Context, 600); count], vec![(Launch, 1)]].concat());
     let on_device = |device| contexts(2).edit(|s| s.last_process().calls[0].device = Some(device));
     let forked = program(&[(Init, 100)])

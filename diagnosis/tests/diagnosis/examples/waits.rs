@@ -1,8 +1,8 @@
 //! Programs whose account shows the cause.
 
 use firstcall_report::Nanos;
-use firstcall_report::trace::Kind::*;
-use firstcall_report::trace::{Cache, Stall};
+use firstcall_report::trace::ActivityKind::*;
+use firstcall_report::trace::{CompilerCache, Stall};
 
 use super::super::scenario::*;
 use super::{Example, proven, suspected};
@@ -14,7 +14,7 @@ pub(super) fn all() -> Vec<Example> {
     };
     let again =
         |scenario: Scenario| scenario.edit(|s| s.run().wait.account[0].activity.repeated = true);
-    let cache = |grew| Cache {
+    let cache = |grew| CompilerCache {
         subject: "Triton".into(),
         enabled: true,
         grew,

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use firstcall_report::settings;
 use firstcall_report::trace::frameworks::{CacheFolder, FRAMEWORKS};
-use firstcall_report::trace::{Cache, Row, subjects};
+use firstcall_report::trace::{AccountRow, CompilerCache, subjects};
 
 use crate::facts::storage_of;
 use crate::os::env_path;
@@ -19,7 +19,11 @@ const DEEPEST: usize = 4;
 
 /// The caches of the compilers in `account`, for a run that `began` then. `sources` are folders of
 /// Python modules.
-pub(super) fn after(began: SystemTime, account: &[Row], sources: &BTreeSet<PathBuf>) -> Vec<Cache> {
+pub(super) fn after(
+    began: SystemTime,
+    account: &[AccountRow],
+    sources: &BTreeSet<PathBuf>,
+) -> Vec<CompilerCache> {
     let has_row = |subject: &str| account.iter().any(|row| row.activity.is(subject));
     let used = FRAMEWORKS
         .iter()
@@ -39,9 +43,9 @@ pub(super) fn after(began: SystemTime, account: &[Row], sources: &BTreeSet<PathB
     compilers.chain(bytecode(began, sources)).collect()
 }
 
-fn describe(subject: &str, folder: Option<&Path>, enabled: bool, grew: bool) -> Cache {
+fn describe(subject: &str, folder: Option<&Path>, enabled: bool, grew: bool) -> CompilerCache {
     let storage = folder.map(storage_of).unwrap_or_default();
-    Cache {
+    CompilerCache {
         subject: subject.to_owned(),
         enabled,
         grew,
@@ -50,7 +54,7 @@ fn describe(subject: &str, folder: Option<&Path>, enabled: bool, grew: bool) -> 
     }
 }
 
-fn bytecode(began: SystemTime, sources: &BTreeSet<PathBuf>) -> Option<Cache> {
+fn bytecode(began: SystemTime, sources: &BTreeSet<PathBuf>) -> Option<CompilerCache> {
     let prefix = env_path(settings::BYTECODE_FOLDER);
     let folders = sources.iter().map(|source| match &prefix {
         Some(prefix) => prefix.join(source.strip_prefix("/").unwrap_or(source)),

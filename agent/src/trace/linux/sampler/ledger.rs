@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use firstcall_report::trace::{Activity, Kind, Row, Stretch, merged, subjects};
+use firstcall_report::trace::{AccountRow, Activity, ActivityKind, Stretch, merged, subjects};
 use firstcall_report::{Nanos, limits};
 
 use super::WaitSample;
@@ -28,7 +28,7 @@ pub(super) struct Ledger {
     /// The time in all, and before the first kernel.
     rows: BTreeMap<Activity, [u64; 2]>,
     /// The time of each kind in stretches of `width`, which doubles when there are too many.
-    buckets: Vec<BTreeMap<Kind, u64>>,
+    buckets: Vec<BTreeMap<ActivityKind, u64>>,
     width: u64,
     /// The time up to which `rows` and `buckets` are filled.
     closed: u64,
@@ -80,7 +80,7 @@ impl Ledger {
 
     /// The account and the timeline of a wait that ended at `end`. The last sample stands for the
     /// time after it.
-    pub(super) fn close(mut self, end: Nanos) -> (Vec<Row>, Vec<Stretch>) {
+    pub(super) fn close(mut self, end: Nanos) -> (Vec<AccountRow>, Vec<Stretch>) {
         self.take_back(self.until.saturating_sub(end.0));
         let last = self.open.back();
         let launched = last.is_some_and(|span| span.launched);
@@ -89,16 +89,19 @@ impl Ledger {
         while !self.open.is_empty() {
             self.close_oldest();
         }
-        let rows = self.rows.into_iter().map(|(activity, [all, early])| Row {
-            activity,
-            ns: Nanos(all),
-            before_first_kernel_ns: Nanos(early),
-        });
+        let rows = self
+            .rows
+            .into_iter()
+            .map(|(activity, [all, early])| AccountRow {
+                activity,
+                ns: Nanos(all),
+                before_first_kernel_ns: Nanos(early),
+            });
         let mut timeline: Vec<Stretch> = Vec::new();
         for bucket in self.buckets {
             let ns = Nanos(bucket.values().sum());
             let largest = bucket.into_iter().max_by_key(|(_, ns)| *ns);
-            let kind = largest.map_or(Kind::Unknown, |(kind, _)| kind);
+            let kind = largest.map_or(ActivityKind::Unknown, |(kind, _)| kind);
             match timeline.last_mut().filter(|last| last.kind == kind) {
                 Some(last) => last.ns.0 += ns.0,
                 None => timeline.push(Stretch { kind, ns }),
@@ -127,7 +130,7 @@ impl Ledger {
         if let Some(span) = self.open.pop_front() {
             self.enter(span.activity, span.ns - span.cpu_wait, span.launched);
             self.enter(
-                Activity::unnamed(Kind::CpuWait),
+                Activity::unnamed(ActivityKind::CpuWait),
                 span.cpu_wait,
                 span.launched,
             );
@@ -177,7 +180,7 @@ impl Ledger {
 mod tests {
     use super::*;
 
-    fn millis(rows: &[Row]) -> Vec<(Kind, u64)> {
+    fn millis(rows: &[AccountRow]) -> Vec<(ActivityKind, u64)> {
         rows.iter()
             .map(|row| (row.activity.kind, row.ns.0 / 1_000_000))
             .collect()
@@ -187,7 +190,8 @@ mod tests {
     fn hours_of_distinct_samples_add_up_in_bounded_tables() {
         let mut ledger = Ledger::default();
         for n in 1..=400_000 {
-            let kind = [Kind::Program, Kind::Gpu, Kind::Idle][n as usize / 1_000 % 3];
+            let kind = [ActivityKind::Program, ActivityKind::Gpu, ActivityKind::Idle]
+                [n as usize / 1_000 % 3];
             ledger.record(
                 Nanos::from_millis(25 * n),
                 WaitSample::new(kind, n.to_string()),
@@ -210,7 +214,7 @@ mod tests {
         for (time, cpu_wait) in [(100, 0), (700, 0), (710, 0), (1_110, 350)] {
             let sample = WaitSample {
                 cpu_wait: Nanos::from_millis(cpu_wait),
-                ..WaitSample::new(Kind::Import, "torch")
+                ..WaitSample::new(ActivityKind::Import, "torch")
             };
             ledger.record(Nanos::from_millis(time), sample, false);
         }
@@ -218,9 +222,9 @@ mod tests {
         assert_eq!(
             millis(&rows),
             [
-                (Kind::Unknown, 600),
-                (Kind::CpuWait, 350),
-                (Kind::Import, 160)
+                (ActivityKind::Unknown, 600),
+                (ActivityKind::CpuWait, 350),
+                (ActivityKind::Import, 160)
             ]
         );
     }
@@ -230,23 +234,27 @@ mod tests {
         let mut ledger = Ledger::default();
         let starved = WaitSample {
             cpu_wait: Nanos::from_millis(10),
-            ..WaitSample::new(Kind::Program, "main")
+            ..WaitSample::new(ActivityKind::Program, "main")
         };
         ledger.record(Nanos::from_millis(100), starved, false);
         let read = WaitSample {
             backdated: Nanos::from_millis(60),
-            ..WaitSample::new(Kind::Read, "weights")
+            ..WaitSample::new(ActivityKind::Read, "weights")
         };
         ledger.record(Nanos::from_millis(110), read, false);
         ledger.record(
             Nanos::from_millis(130),
-            WaitSample::new(Kind::Idle, "late"),
+            WaitSample::new(ActivityKind::Idle, "late"),
             true,
         );
         let (rows, _) = ledger.close(Nanos::from_millis(105));
         assert_eq!(
             millis(&rows),
-            [(Kind::Read, 65), (Kind::Program, 30), (Kind::CpuWait, 10)]
+            [
+                (ActivityKind::Read, 65),
+                (ActivityKind::Program, 30),
+                (ActivityKind::CpuWait, 10)
+            ]
         );
     }
 }

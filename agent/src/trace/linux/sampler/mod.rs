@@ -32,7 +32,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
 
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Activity, Kind, Until, Wait};
+use firstcall_report::trace::{Activity, ActivityKind, Until, Wait};
 
 use super::log::Log;
 use super::now;
@@ -130,7 +130,7 @@ impl From<Activity> for WaitSample {
 }
 
 impl WaitSample {
-    fn new(kind: Kind, subject: impl Into<String>) -> Self {
+    fn new(kind: ActivityKind, subject: impl Into<String>) -> Self {
         Activity::new(kind, subject).into()
     }
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use firstcall_report::trace::frameworks::Framework;
-use firstcall_report::trace::{Activity, Kind, Role, subjects};
+use firstcall_report::trace::{Activity, ActivityKind, CallRole, subjects};
 use firstcall_report::{Nanos, text};
 use procfs::process::Stat;
 
@@ -89,14 +89,14 @@ impl Follower {
             return Activity::UNKNOWN.into();
         };
         let mut sample = found.sample;
-        if sample.activity.kind != Kind::Program {
+        if sample.activity.kind != ActivityKind::Program {
             self.reads.forget();
         } else if let Some((file, backdated)) =
             self.reads.observe(time, found.thread, found.user_ticks)
         {
             sample = WaitSample {
                 backdated,
-                ..WaitSample::new(Kind::Read, file)
+                ..WaitSample::new(ActivityKind::Read, file)
             };
         }
         // A stalled thread waits for the call that holds it up, and not for the GPU.
@@ -185,7 +185,10 @@ impl Follower {
             Some(Blocked::Signal) => self.busy_thread(now, lineage).or(sleeping_child),
             Some(Blocked::Other) => self.busy_thread(now, lineage).or_else(|| {
                 sleeping_child.filter(|child| {
-                    matches!(child.sample.activity.kind, Kind::Network | Kind::Import)
+                    matches!(
+                        child.sample.activity.kind,
+                        ActivityKind::Network | ActivityKind::Import
+                    )
                 })
             }),
             Some(Blocked::Lock) => self.thread_on_network(now, lineage),
@@ -258,9 +261,9 @@ impl Follower {
             // The kernel tears a process's contexts down as it closes the driver's files.
             let used_gpu = now.calls.iter().any(|calls| calls.pid == thread.pid as u32);
             let kind = if used_gpu {
-                Kind::Driver
+                ActivityKind::Driver
             } else {
-                Kind::Program
+                ActivityKind::Program
             };
             let alone = stat.state == 'Z' && other_threads(thread.pid).next().is_none();
             let blocked =
@@ -277,20 +280,20 @@ impl Follower {
         let code = &sample.activity;
         let overriding = match (call, blocked) {
             // A compiler's own loads, copies and trial runs are a part of compiling.
-            (Some(call), _) if code.kind == Kind::Compile && !starts_driver(&call) => None,
+            (Some(call), _) if code.kind == ActivityKind::Compile && !starts_driver(&call) => None,
             (Some(call), _) => Some(call),
             (_, Some(Blocked::File)) => Some(reading::wait_of(thread)),
             (_, None) if stat.state == 'D' && thread.waits_for_storage() => {
                 Some(reading::wait_of(thread))
             }
             (_, None) => None,
-            _ if code.kind != Kind::Program => None,
+            _ if code.kind != ActivityKind::Program => None,
             (_, Some(Blocked::Network)) => Some(Activity {
-                kind: Kind::Network,
+                kind: ActivityKind::Network,
                 ..code.clone()
             }),
             (_, Some(_)) => Some(Activity {
-                kind: Kind::Idle,
+                kind: ActivityKind::Idle,
                 ..code.clone()
             }),
         };
@@ -309,17 +312,20 @@ impl Follower {
         };
         let by_name = match Framework::of_program(name) {
             Some(framework) => WaitSample::new(framework.kind, framework.name),
-            None => WaitSample::new(Kind::Program, name.clone()),
+            None => WaitSample::new(ActivityKind::Program, name.clone()),
         };
         let frames = match python.stacks(time) {
             Stacks::Running(stacks) => python::frames_of(stacks, thread.pid, thread.id),
             Stacks::Starting => {
-                let mut sample = WaitSample::new(Kind::Import, subjects::PYTHON_START);
+                let mut sample = WaitSample::new(ActivityKind::Import, subjects::PYTHON_START);
                 sample.activity.repeated = self.note_import(lineage, subjects::PYTHON_START.into());
                 return (sample, false);
             }
             Stacks::Ending => {
-                return (WaitSample::new(Kind::Program, subjects::PYTHON_EXIT), false);
+                return (
+                    WaitSample::new(ActivityKind::Program, subjects::PYTHON_EXIT),
+                    false,
+                );
             }
             Stacks::Unreadable => {
                 self.unreadable = Some((thread.pid, python.error.clone()));
@@ -372,7 +378,7 @@ fn other_threads(pid: i32) -> impl Iterator<Item = Thread> {
 }
 
 fn starts_driver(activity: &Activity) -> bool {
-    activity.role().is_some_and(Role::starts_driver)
+    activity.role().is_some_and(CallRole::starts_driver)
 }
 
 /// What to charge while `waiter` waits for `other`. A compiler, a reader or an import keeps the time
@@ -383,13 +389,13 @@ fn on_behalf_of(waiter: Found, mut other: Found) -> Found {
     let inner = &other.sample.activity;
     let is_own_helper = other.native && other.thread.pid == waiter.thread.pid;
     let keeps = match (outer.kind, outer.framework()) {
-        (Kind::Import, _) => other.native,
-        (Kind::Network, Some(_)) => is_own_helper,
+        (ActivityKind::Import, _) => other.native,
+        (ActivityKind::Network, Some(_)) => is_own_helper,
         (_, framework) => framework.is_some() && !starts_driver(inner),
     };
     if keeps {
         other.sample = waiter.sample;
-    } else if is_own_helper && inner.kind == Kind::Program {
+    } else if is_own_helper && inner.kind == ActivityKind::Program {
         other.sample.activity.subject = waiter.sample.activity.subject;
     }
     other

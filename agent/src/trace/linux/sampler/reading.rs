@@ -4,7 +4,7 @@
 use std::fs;
 
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Activity, Kind, subjects};
+use firstcall_report::trace::{Activity, ActivityKind, subjects};
 
 use super::thread::{self, SystemCall, Thread};
 
@@ -75,7 +75,10 @@ pub(super) fn wait_of(thread: Thread) -> Activity {
     let file = thread
         .system_call()
         .and_then(|call| file_read_by(thread.pid, &call));
-    Activity::new(Kind::Read, file.as_deref().unwrap_or(subjects::DISK))
+    Activity::new(
+        ActivityKind::Read,
+        file.as_deref().unwrap_or(subjects::DISK),
+    )
 }
 
 /// Only a large file is named, since a start reads thousands of small ones.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use firstcall_report::Nanos;
-use firstcall_report::trace::Kind;
+use firstcall_report::trace::ActivityKind;
 
 use super::WaitSample;
 
@@ -29,7 +29,10 @@ impl Recompiles {
     pub(super) fn observe(&mut self, time: Nanos, sample: &WaitSample) -> bool {
         let activity = &sample.activity;
         // A compiler's own imports, reads and first calls into the driver do not end its work.
-        if matches!(activity.kind, Kind::Import | Kind::Read | Kind::Driver) {
+        if matches!(
+            activity.kind,
+            ActivityKind::Import | ActivityKind::Read | ActivityKind::Driver
+        ) {
             return false;
         }
         // A stack that is read while it changes can lack frames, so one such sample ends nothing.
@@ -38,7 +41,7 @@ impl Recompiles {
         if is_outside && !was_outside && self.current.is_some() {
             return false;
         }
-        let site = if activity.kind == Kind::Compile {
+        let site = if activity.kind == ActivityKind::Compile {
             activity.subject.clone().zip(sample.site)
         } else {
             None
@@ -75,7 +78,7 @@ fn one_stray_sample_does_not_split_a_compilation() {
             let sample = WaitSample {
                 site: Some(1),
                 outside_back_end,
-                ..WaitSample::new(Kind::Compile, "torch.compile")
+                ..WaitSample::new(ActivityKind::Compile, "torch.compile")
             };
             recompiles.observe(Nanos::from_millis(10 * at), &sample)
         });

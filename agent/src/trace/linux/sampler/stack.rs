@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use firstcall_report::trace::frameworks::Framework;
-use firstcall_report::trace::{Activity, Kind, subjects};
+use firstcall_report::trace::{Activity, ActivityKind, subjects};
 use py_spy::Frame;
 
 use super::WaitSample;
@@ -112,10 +112,10 @@ pub(super) fn read(frames: &[Frame]) -> Reading<'_> {
     let compiles_bytecode = (frames.iter().take(2))
         .any(|frame| origin(frame) == Origin::ImportSystem && function(frame) == "source_to_code");
     let activity = match (framework, package) {
-        _ if compiles_bytecode => Activity::new(Kind::Import, subjects::BYTECODE),
+        _ if compiles_bytecode => Activity::new(ActivityKind::Import, subjects::BYTECODE),
         (Some(framework), _) => Activity::new(framework.kind, framework.name),
-        (None, Some(package)) => Activity::new(Kind::Import, package),
-        (None, None) => Activity::new(Kind::Program, running_function(own, inside)),
+        (None, Some(package)) => Activity::new(ActivityKind::Import, package),
+        (None, None) => Activity::new(ActivityKind::Program, running_function(own, inside)),
     };
     let back_end = framework.map_or(&[][..], |framework| framework.back_end);
     let mut source_folder = None;
@@ -246,14 +246,14 @@ mod tests {
         let main = "a.py <module>";
         let sympy = "@sympy/__init__.py <module>";
         let bytecode = "<frozen importlib._bootstrap_external> SourceLoader.source_to_code";
-        let cases: [(&[&str], Kind, &str); 11] = [
+        let cases: [(&[&str], ActivityKind, &str); 11] = [
             (
                 &[
                     main,
                     "/src/triton/runtime/jit.py run",
                     "/src/triton/runtime/jit.py _do_compile",
                 ],
-                Kind::Compile,
+                ActivityKind::Compile,
                 "Triton",
             ),
             (
@@ -264,38 +264,42 @@ mod tests {
                     IMPORT,
                     sympy,
                 ],
-                Kind::Import,
+                ActivityKind::Import,
                 "sympy",
             ),
             (
                 &[main, IMPORT, "@torch/__init__.py <module>", IMPORT, sympy],
-                Kind::Import,
+                ActivityKind::Import,
                 "torch",
             ),
             (
                 &[main, IMPORT, "@timm/a.py <module>", dynamo],
-                Kind::Import,
+                ActivityKind::Import,
                 "timm",
             ),
             (
                 &[main, dynamo, IMPORT, sympy],
-                Kind::Compile,
+                ActivityKind::Compile,
                 "torch.compile",
             ),
             (
                 &[main, dynamo, IMPORT, bytecode],
-                Kind::Import,
+                ActivityKind::Import,
                 subjects::BYTECODE,
             ),
             (
                 &[main, IMPORT, "app.py <module>", IMPORT, sympy],
-                Kind::Import,
+                ActivityKind::Import,
                 "sympy",
             ),
-            (&[main, IMPORT, "app.py <module>"], Kind::Import, "app"),
+            (
+                &[main, IMPORT, "app.py <module>"],
+                ActivityKind::Import,
+                "app",
+            ),
             (
                 &[main, IMPORT, "app.py <module>", "app.py load"],
-                Kind::Program,
+                ActivityKind::Program,
                 "app.py: load",
             ),
             (
@@ -305,7 +309,7 @@ mod tests {
                     "@peft/a.py merge",
                     "@torch/a.py add",
                 ],
-                Kind::Program,
+                ActivityKind::Program,
                 "peft: merge",
             ),
             (
@@ -314,7 +318,7 @@ mod tests {
                     "@vllm/cli.py main",
                     "@vllm/a.py profile",
                 ],
-                Kind::Program,
+                ActivityKind::Program,
                 "vllm: profile",
             ),
         ];

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use firstcall_report::Nanos;
-use firstcall_report::trace::{Function, Role, Stall};
+use firstcall_report::trace::{CallRole, Stall, TracedFunction};
 
 use super::super::log::ThreadCalls;
 
@@ -50,7 +50,7 @@ struct Checkpoint {
 
 /// A call that was under way at the latest sample.
 struct Pending {
-    function: Function,
+    function: TracedFunction,
     start: u64,
     /// It is a stall only if it lasts this long.
     threshold: u64,
@@ -114,11 +114,11 @@ impl Stalls {
     }
 
     /// If the thread `id` is stalled at the latest sample: by what, and for how long it has been.
-    pub(super) fn holding_up(&self, id: i32) -> Option<(Function, Nanos)> {
+    pub(super) fn holding_up(&self, id: i32) -> Option<(TracedFunction, Nanos)> {
         let pending = self.threads.get(&(id as u32))?.pending.as_ref()?;
         let ((obstacle, _), overlap) = pending.obstacle(self.previous)?;
         Some((
-            Function::named(obstacle)?,
+            TracedFunction::named(obstacle)?,
             Nanos(overlap.min(self.previous - pending.start)),
         ))
     }
@@ -195,7 +195,7 @@ impl Pending {
 
 impl History {
     /// Starts to watch `call`, if there is one and it is of a kind that can stall.
-    fn begin(&mut self, call: Option<Function>, start: u64, waits: u32) {
+    fn begin(&mut self, call: Option<TracedFunction>, start: u64, waits: u32) {
         let [older, newer] = self.checkpoints;
         let waited = self.waited;
         if start.saturating_sub(newer.time) > PERIOD
@@ -213,12 +213,12 @@ impl History {
         let recent = waits.wrapping_sub(older.waits);
         self.pending = call.and_then(|function| {
             let threshold = match function.role {
-                Role::Launch | Role::Lookup => SHORTEST,
-                Role::Copy | Role::Synchronize if recent > FEWEST_WAITS => {
+                CallRole::Launch | CallRole::Lookup => SHORTEST,
+                CallRole::Copy | CallRole::Synchronize if recent > FEWEST_WAITS => {
                     // The count includes this call.
                     SHORTEST.max(UNUSUAL * (waited - older.waited) / u64::from(recent - 1))
                 }
-                Role::Copy | Role::Synchronize => u64::MAX,
+                CallRole::Copy | CallRole::Synchronize => u64::MAX,
                 _ => return None,
             };
             Some(Pending {
@@ -234,7 +234,10 @@ impl History {
     /// Stops watching the call, and gives it.
     fn end(&mut self, end: u64) -> Option<Pending> {
         let pending = self.pending.take()?;
-        let is_wait = matches!(pending.function.role, Role::Copy | Role::Synchronize);
+        let is_wait = matches!(
+            pending.function.role,
+            CallRole::Copy | CallRole::Synchronize
+        );
         if is_wait && pending.obstacle(end).is_none() {
             self.waited += end - pending.start;
         }
@@ -244,7 +247,7 @@ impl History {
 
 fn is_obstacle(thread: &ThreadCalls) -> bool {
     thread.call.is_some_and(|call| match call.role {
-        Role::Launch | Role::Lookup => thread.first,
+        CallRole::Launch | CallRole::Lookup => thread.first,
         role => role.as_obstacle().is_some(),
     })
 }
@@ -285,7 +288,11 @@ mod tests {
                     id,
                     calls: begun.len() as u32,
                     waits: begun.len() as u32,
-                    call: if inside { Function::named(name) } else { None },
+                    call: if inside {
+                        TracedFunction::named(name)
+                    } else {
+                        None
+                    },
                     ..ThreadCalls::default()
                 }
             });

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use firstcall_report::trace::{Kind, Run, Stall, Wait};
+use firstcall_report::trace::{ActivityKind, Stall, TracedRun, Wait};
 use firstcall_report::{Nanos, Report};
 
 use crate::chart::{Label, Rows};
@@ -54,9 +54,9 @@ pub(super) fn bars(wait: &Wait) -> Vec<Bar> {
 }
 
 /// A lane for each kind, in the order in which they first take the lead.
-fn timeline(context: &RequestContext, run: &Run) -> Option<Figure> {
+fn timeline(context: &RequestContext, run: &TracedRun) -> Option<Figure> {
     let wait = &run.wait;
-    let mut lanes: Vec<(Kind, Vec<(Nanos, Nanos)>)> = Vec::new();
+    let mut lanes: Vec<(ActivityKind, Vec<(Nanos, Nanos)>)> = Vec::new();
     let mut start = Nanos(0);
     for stretch in &wait.timeline {
         match lanes.iter_mut().find(|(kind, _)| *kind == stretch.kind) {
@@ -89,14 +89,14 @@ fn timeline(context: &RequestContext, run: &Run) -> Option<Figure> {
     })
 }
 
-fn colour(kind: Kind) -> usize {
+fn colour(kind: ActivityKind) -> usize {
     match kind {
-        Kind::Import => 0,
-        Kind::Compile => 1,
-        Kind::Driver | Kind::Memory | Kind::Gpu => 2,
-        Kind::Program => 3,
-        Kind::Read | Kind::Network => 4,
-        Kind::Idle | Kind::CpuWait | Kind::Unknown => 5,
+        ActivityKind::Import => 0,
+        ActivityKind::Compile => 1,
+        ActivityKind::Driver | ActivityKind::Memory | ActivityKind::Gpu => 2,
+        ActivityKind::Program => 3,
+        ActivityKind::Read | ActivityKind::Network => 4,
+        ActivityKind::Idle | ActivityKind::CpuWait | ActivityKind::Unknown => 5,
     }
 }
 
