@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use firstcall_report::Nanos;
 use procfs::FromRead;
-use procfs::process::{Io, Schedstat, Stat, StatFlags};
+use procfs::process::{Schedstat, Stat, StatFlags};
 use zerocopy::IntoBytes;
 
 /// Of a longer list that a thread polls, only these are looked at.
@@ -105,7 +105,9 @@ impl Thread {
 
     /// The bytes that its reads have returned, from the page cache too.
     pub(super) fn bytes_read(self) -> Option<u64> {
-        Some(self.parse::<Io>("io")?.rchar)
+        // procfs would build a map of all the lines, which makes this read a quarter slower.
+        let text = self.read("io")?;
+        text.lines().next()?.strip_prefix("rchar: ")?.parse().ok()
     }
 
     /// Whether an uninterruptible wait is for a file. The others are for the kernel's locks, for a
