@@ -75,6 +75,7 @@ pub(crate) struct Receipt {
     id: ReportId,
     pub(crate) url: String,
     pub(crate) counted: bool,
+    #[serde(default)]
     pub(crate) notes: Vec<String>,
     /// The server had the report already.
     #[serde(skip)]

@@ -99,7 +99,8 @@ fn it_outlasts_a_reset_a_stall_and_a_proxys_error_page() {
 
 #[test]
 fn the_servers_ranking_is_printed_in_full() {
-    let ranking = r#"{"sentences":["Faster than 7 of 9.","A newer driver is no faster."]}"#;
+    let ranking =
+        r#"{"sentences":["Faster than 7 of 9.","A newer driver is no faster."],"evidence":{}}"#;
     let (machine, url, requests) =
         scripted(vec![Reply::Receipt, Reply::With("200 OK", ranking.into())]);
     machine
