@@ -17,10 +17,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         parse::has_module(rest, name),
         parse::wsl(rest),
     );
-    let _ = (
-        parse::file_system(rest, Path::new(name)),
-        parse::without_names(rest, &[name.to_owned()]),
-    );
+    let _ = parse::file_system(rest, Path::new(name));
     let _ = (
         parse::lists_nvidia_module(rest),
         parse::blacklists_nvidia(rest),

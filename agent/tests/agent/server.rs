@@ -273,7 +273,7 @@ fn broken_and_busy_machines_are_accepted_but_not_counted() {
 fn a_report_signed_by_another_library_is_read_and_counted() {
     let server = Server::start();
     let machine = plausible(&server, "", 0);
-    let payload = concat!(env!("CARGO_MANIFEST_DIR"), "/report/tests/minimal.json");
+    let payload = concat!(env!("CARGO_MANIFEST_DIR"), "/../report/tests/minimal.json");
     let signed = keys::jose(&["sign".as_ref(), payload.as_ref()]);
     std::fs::write(machine.path("theirs.json"), &signed.ended(0).stdout).unwrap();
     machine

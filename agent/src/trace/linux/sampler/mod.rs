@@ -1,8 +1,9 @@
 //! Samples the command from outside, in a thread of its own, and keeps the account of its wait.
 //!
-//! `path` finds the thread that the wait is going through, from `/proc` (`thread`), what it remembers of each
-//! `process`, Python's stacks (`python`, `stack`) and the tracer's table of calls. `ledger` adds up
-//! the samples, and `stalls` watches the same table for threads that hold each other up.
+//! `path` finds the thread that the wait is going through, from what `/proc` says of each `thread`,
+//! what it remembers of each `process`, Python's stacks (`python`, `stack`) and the tracer's table of
+//! calls. `ledger` adds up the samples, and `stalls` watches the same table for threads that hold
+//! each other up.
 //!
 //! Limits, besides those in `docs/tracing.md`:
 //!
