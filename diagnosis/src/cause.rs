@@ -11,13 +11,14 @@ pub struct Cause {
     /// Stable, and safe in a URL.
     pub id: &'static str,
     pub name: &'static str,
-    /// A clause that completes "It is slow because …".
+    /// Completes the verdict's "It is slow because …" or "CUDA does not start because …".
     pub clause: &'static str,
     pub class: Class,
     /// How the cause leads to the delay or the failure.
     pub mechanism: &'static str,
     /// What people notice, in the words that they would search for.
     pub symptoms: &'static [&'static str],
+    /// The errors that it gives. Each error's page lists the causes that name it, the likeliest first.
     pub(crate) errors: Errors,
     /// How firstcall sees it, and the experiment that proves it where there is one.
     pub detection: &'static str,

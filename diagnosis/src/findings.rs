@@ -1,6 +1,7 @@
 //! Asks the causes' rules, stage by stage, and puts what they find in order.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use firstcall_report::cuda_error as code;
 use strum::IntoEnumIterator;
@@ -10,24 +11,23 @@ use crate::rule::{Layer, Stage};
 use crate::{Cause, Class, Finding, Impact, Status, causes};
 
 /// The findings, in the order in which they deserve attention.
-pub(crate) fn of(machine: &mut Machine) -> Vec<Finding> {
+pub(crate) fn ranked(machine: &mut Machine) -> Vec<Finding> {
     machine.found = failures(machine);
     for stage in delay_stages(machine) {
-        let findings = at(*stage, machine);
+        let findings = at_stage(*stage, machine);
         machine.found.extend(findings);
     }
     let mut found = std::mem::take(&mut machine.found);
 
-    // A fix's text calls the agent `firstcall`, which may not be on the user's PATH.
-    let agent = format!("`{}", machine.local.agent_line("", machine.is_windows()));
     for finding in &mut found {
-        finding.fix.text = finding.fix.text.replace("`firstcall ", &agent);
+        finding.fix.adapt_to(machine);
     }
     let is_program = matches!(machine.subject(), Subject::Program(_));
     found.sort_by_key(|finding| {
         let invalidates_run = !is_program && finding.cause.class == Class::Disturbance;
         // All that a program's findings cost is a part of its wait, so they go by seconds alone.
         let is_part_of_wait = finding.delays_start || is_program;
+        // Each line sends findings for which it is true further down, and the first line counts most.
         (
             finding.status == Status::RuledOut,
             finding.optional,
@@ -43,7 +43,7 @@ pub(crate) fn of(machine: &mut Machine) -> Vec<Finding> {
 }
 
 /// What the rules of `stage` find, in the order of the causes.
-pub(crate) fn at(stage: Stage, machine: &Machine) -> Vec<Finding> {
+pub(crate) fn at_stage(stage: Stage, machine: &Machine) -> Vec<Finding> {
     causes::all()
         .flat_map(|cause| cause.findings(stage, machine))
         .collect()
@@ -56,14 +56,14 @@ impl Cause {
     }
 
     /// For a rule that depends on another cause of the same stage.
-    pub(crate) fn delays(&self, machine: &Machine) -> Vec<Finding> {
+    pub(crate) fn delay_findings(&self, machine: &Machine) -> Vec<Finding> {
         self.findings(Stage::Delay, machine)
     }
 }
 
 /// The fault that one of the cards shows.
 pub(crate) fn card_fault(machine: &Machine) -> Option<Finding> {
-    let first = |stage| at(stage, machine).into_iter().next();
+    let first = |stage| at_stage(stage, machine).into_iter().next();
     first(Stage::CardFault).or_else(|| first(Stage::CardHint))
 }
 
@@ -84,24 +84,31 @@ fn delay_stages(machine: &Machine) -> &'static [Stage] {
 fn failures(machine: &Machine) -> Vec<Finding> {
     if let Some(failure) = &machine.start.failure {
         let mut candidates = Vec::new();
+        let mut last_suspect = None;
         for layer in Layer::iter() {
-            candidates.extend(at(Stage::Start(layer), machine));
+            candidates.extend(at_stage(Stage::Start(layer), machine));
             if layer == Layer::Card && can_be_card_fault(&failure.kind) {
-                candidates.extend(card_fault(machine));
+                match card_fault(machine) {
+                    // The log may tell of a fault that is long over.
+                    Some(fault) if fault.status != Status::Proven && !fault.cause.is_symptom() => {
+                        last_suspect = Some(fault);
+                    }
+                    fault => candidates.extend(fault),
+                }
             }
         }
+        candidates.extend(last_suspect);
         return name_one(candidates, &failure.sentence());
     }
     if let Subject::Probes(_) = machine.subject() {
-        return at(Stage::ProbeFailure, machine)
-            .into_iter()
-            .take(1)
-            .collect();
+        let candidates = at_stage(Stage::ProbeFailure, machine);
+        return best_of(candidates).into_iter().collect();
     }
-    let (symptoms, mut candidates): (Vec<_>, Vec<_>) = at(Stage::Failure, machine)
+    let (symptoms, mut candidates): (Vec<_>, Vec<_>) = at_stage(Stage::Failure, machine)
         .into_iter()
         .partition(|finding| finding.cause.is_symptom());
     if let Some(failure) = &machine.failure
+        && can_be_card_fault(&failure.kind)
         && let Some(fault) = card_fault(machine)
     {
         candidates.push(fault.only_suspected().with_evidence(failure.sentence()));
@@ -120,12 +127,19 @@ fn can_be_card_fault(kind: &FailureKind) -> bool {
         code::NVLINK_UNCORRECTABLE,
         code::UNKNOWN,
     ];
+    const OF_A_RUNNING_KERNEL: Range<i32> = 700..800;
     match kind {
-        // From 700 come the errors of a kernel that is running.
-        FailureKind::Error(error) => ERRORS.contains(error) || (700..800).contains(error),
+        FailureKind::Error(error) => ERRORS.contains(error) || OF_A_RUNNING_KERNEL.contains(error),
         FailureKind::Hang | FailureKind::Crash(_) => true,
         FailureKind::Other(_) => false,
     }
+}
+
+/// The first that is proven, or else the first suspect, or else a symptom.
+fn best_of(candidates: Vec<Finding>) -> Option<Finding> {
+    candidates
+        .into_iter()
+        .min_by_key(|finding| (finding.cause.is_symptom(), finding.status))
 }
 
 /// The best of `candidates` as a fatal finding whose evidence begins with `lead`, and then those
@@ -134,10 +148,7 @@ fn name_one(candidates: Vec<Finding>, lead: &str) -> Vec<Finding> {
     let (cleared, open): (Vec<_>, Vec<_>) = candidates
         .into_iter()
         .partition(|finding| finding.status == Status::RuledOut);
-    let best = open
-        .into_iter()
-        .min_by_key(|finding| (finding.cause.is_symptom(), finding.status));
-    let named = best.map(|finding| Finding {
+    let named = best_of(open).map(|finding| Finding {
         impact: Impact::Fatal,
         evidence: format!("{lead} {}", finding.evidence).trim().to_owned(),
         ..finding

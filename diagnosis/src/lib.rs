@@ -92,7 +92,7 @@ pub fn diagnose<'a>(evidence: impl Into<Evidence<'a>>) -> Diagnosis {
         };
     }
     let mut machine = Machine::new(evidence);
-    let findings = findings::of(&mut machine);
+    let findings = findings::ranked(&mut machine);
     let answer = verdict::of(&machine, &findings);
     let mut diagnosis = Diagnosis {
         verdict: answer.verdict,

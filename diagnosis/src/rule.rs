@@ -13,12 +13,13 @@ pub(crate) enum Stage {
     Start(Layer),
     /// Why did a program fail, although CUDA starts? Only one answer is named, in the same way.
     Failure,
-    /// Why did a probe fail, although CUDA starts? The first answer is named.
+    /// Why did a probe fail, although CUDA starts? Likewise.
     ProbeFailure,
     /// Does a card show a fault? The first answer is used where the start or a call has failed, and
     /// where a card is missing.
     CardFault,
-    /// Likewise, asked only if no card shows a clear fault.
+    /// Does a card show a weaker sign of one, such as a message that several faults share? It is
+    /// asked only where `CardFault` has no answer.
     CardHint,
     /// What costs time in CUDA? Every answer is named.
     Delay,

@@ -52,8 +52,9 @@ impl Machine<'_> {
             (Some(running), Some(last)) if running > last => Mismatch::Retired { last, running },
             (Some(running), _) if running < first => Mismatch::TooNew { running },
             (_, Some(_))
-                if open == Some(true)
-                    || self.kernel_logged(KernelMessage::NeedsProprietaryModule) =>
+                if open.unwrap_or_else(|| {
+                    self.kernel_logged(KernelMessage::NeedsProprietaryModule)
+                }) =>
             {
                 Mismatch::NeedsProprietaryModule
             }

@@ -32,8 +32,8 @@ impl Machine<'_> {
     }
 
     /// For a suspect: it is proven if `change` helped, and ruled out if it did not.
-    pub(crate) fn test_cause(&self, finding: Finding, change: &Change) -> Finding {
-        let finding = self.try_fix(finding, change);
+    pub(crate) fn decide_by_experiment(&self, finding: Finding, change: &Change) -> Finding {
+        let finding = self.judge_fix_by_experiment(finding, change);
         if finding.fix_helped == Some(false) {
             finding.ruled_out()
         } else {
@@ -43,9 +43,9 @@ impl Machine<'_> {
 
     /// For a cause that holds whether or not `change` helped. The fix gains the line for `change`,
     /// unless that did not help or could do harm.
-    pub(crate) fn try_fix(&self, finding: Finding, change: &Change) -> Finding {
+    pub(crate) fn judge_fix_by_experiment(&self, finding: Finding, change: &Change) -> Finding {
         let Some(experiment) = self.experiment_with(change) else {
-            let fix = self.offer(&finding.fix.text, change, false);
+            let fix = self.offer(&finding.fix, change, false);
             return finding.with_fix(fix);
         };
         let mut finding = self.quote_experiment(finding, change);
@@ -78,23 +78,22 @@ impl Machine<'_> {
         }
         let helps_whole_run =
             finding.fix_helped == Some(true) && experiment.metric != TimedSpan::ToFirstKernel.id();
-        let fix = self.offer(&finding.fix.text, &experiment.changes[0], helps_whole_run);
+        let fix = self.offer(&finding.fix, &experiment.changes[0], helps_whole_run);
         finding.with_fix(fix)
     }
 
     /// The fix that applies `change`. A setting that shortens a program's start can slow the rest
     /// of it, so `explain` gives the line only if the whole program was faster with it, or if it
     /// restores a default.
-    fn offer(&self, text: &str, change: &Change, helps_whole_run: bool) -> Fix {
+    fn offer(&self, fix: &Fix, change: &Change, helps_whole_run: bool) -> Fix {
+        let fix = fix.clone();
         let Subject::Program(program) = self.subject() else {
-            return self.by_change(text, change);
+            return fix.by_change(self, change);
         };
         if let Change::Set { name, .. } | Change::Unset { name } = change
             && program.run.given.setting(name) != self.conditions.setting(name)
         {
-            return Fix::new(format!(
-                "{text} The command sets the variable itself, so change it there."
-            ));
+            return fix.and("The command sets the variable itself, so change it there.");
         }
         let restores_default = match change {
             Change::Unset { name } => name != settings::MAX_CONNECTIONS,
@@ -104,7 +103,7 @@ impl Machine<'_> {
             _ => false,
         };
         if restores_default || helps_whole_run {
-            return self.by_change(text, change);
+            return fix.by_change(self, change);
         }
         let mut experiments = self.experiments.iter();
         let was_timed = experiments.any(|one| one.metric != TimedSpan::ToFirstKernel.id());
@@ -113,8 +112,8 @@ impl Machine<'_> {
         } else {
             ": run `firstcall explain` with `--experiments`, and without `--until-first-kernel`."
         };
-        Fix::new(format!(
-            "{text} Before you keep the change, measure your whole command with it{how}"
+        fix.and(&format!(
+            "Before you keep the change, measure your whole command with it{how}"
         ))
     }
 }

@@ -13,7 +13,7 @@ enum Suitable {
     /// to this one.
     UpTo(u32, Generation),
     /// The two generations share no driver.
-    None {
+    NoneShared {
         old: Generation,
         new: Generation,
     },
@@ -49,7 +49,7 @@ impl Machine<'_> {
         for &(generation, needs_open) in &cards {
             match generation {
                 Some(new) if needs_open || new.first_driver() > Some(last) => {
-                    return Suitable::None { old, new };
+                    return Suitable::NoneShared { old, new };
                 }
                 _ => {}
             }
@@ -60,22 +60,28 @@ impl Machine<'_> {
         Suitable::UpTo(last, old)
     }
 
-    /// Whether none of the machine's cards is too old or too new for the driver `branch`.
+    /// Whether the driver `branch` is known to run every card but the one that was measured, whose
+    /// peers have shown that it runs.
     pub(crate) fn branch_suits_every_card(&self, branch: u32) -> bool {
-        let mut known = self
-            .generations()
-            .into_iter()
-            .filter_map(|(known, _)| known);
-        known.all(|generation| generation.runs_on(branch))
+        let measured = self.gpu.and_then(|gpu| gpu.device_id());
+        self.own_cards()
+            .filter(|card| card.id() != measured)
+            .map(|card| card.id().and_then(Generation::of_device))
+            .all(|generation| generation.is_some_and(|known| known.runs_on(branch)))
+    }
+
+    /// Whether one driver is known to run all of the machine's cards.
+    pub(crate) fn cards_share_a_driver(&self) -> bool {
+        matches!(self.suitable(), Suitable::Current | Suitable::UpTo(..))
     }
 
     /// A fix in words that changes the driver, with the page that says how on this platform.
     pub(crate) fn driver_fix(&self, text: &str) -> Fix {
-        self.root_fix(text).see(Guide::for_driver(self))
+        Fix::new(text).root().see(Guide::for_driver(self))
     }
 
-    /// Names the driver that suits every card, or says that none does.
-    pub(crate) fn install_driver(&self) -> Fix {
+    /// Says to install `driver`, where the machine's user can choose one.
+    pub(crate) fn change_driver(&self, driver: &str) -> Fix {
         if self.is_vgpu() {
             let text = "A vGPU's driver must fit its host's, so ask whoever runs the host for one.";
             return Fix::new(text).alternative();
@@ -84,41 +90,6 @@ impl Machine<'_> {
             let text = "A Jetson's driver is part of Jetson Linux, so install a JetPack release that has what you need.";
             return self.driver_fix(text).reboot();
         }
-
-        let module = |kind: &str| {
-            if self.has_linux_driver() {
-                format!(" with its {kind} kernel module")
-            } else {
-                String::new()
-            }
-        };
-        let driver = match self.suitable() {
-            Suitable::Current if self.generations().iter().all(|(known, _)| known.is_none()) => {
-                "the newest NVIDIA driver that supports the card".to_owned()
-            }
-            Suitable::Current => format!("a current NVIDIA driver{}", module("open")),
-            Suitable::UpTo(last, old) => format!(
-                "the newest release of driver {last}{}, the last branch for {} cards",
-                module("proprietary"),
-                old.label()
-            ),
-            Suitable::None { old, new } => {
-                let (old, new) = (old.label(), new.label());
-                return Fix::new(format!(
-                    "No driver runs both this machine's {old} card and its {new} card. Keep the one \
-                     that you need for CUDA, with its driver, and take the other out."
-                ))
-                .alternative();
-            }
-            Suitable::Unknown { old } => {
-                return Fix::new(format!(
-                    "A driver for this machine's {} card may not run its other card, which firstcall \
-                     does not know. Look both up in a driver's list of supported cards before you change it.",
-                    old.label()
-                ))
-                .alternative();
-            }
-        };
         if self.is_wsl() {
             return Fix::new(format!(
                 "In Windows, install {driver}, and then restart WSL. It uses that driver, and must \
@@ -130,12 +101,72 @@ impl Machine<'_> {
             .reboot()
     }
 
+    /// Names the driver that suits every card, or says that none does.
+    pub(crate) fn install_driver(&self) -> Fix {
+        match self.suitable() {
+            Suitable::Current if self.generations().iter().all(|(known, _)| known.is_none()) => {
+                self.change_driver("the newest NVIDIA driver that supports the card")
+            }
+            Suitable::Current => {
+                self.change_driver(&format!("a current NVIDIA driver{}", self.module("open")))
+            }
+            Suitable::UpTo(last, old) => self.install_last_branch(last, old),
+            Suitable::NoneShared { old, new } => {
+                let (old, new) = (old.label(), new.label());
+                Fix::new(format!(
+                    "No driver runs both this machine's {old} card and its {new} card. Keep the one \
+                     that you need for CUDA, with its driver, and take the other out."
+                ))
+                .alternative()
+            }
+            Suitable::Unknown { old } => Fix::new(format!(
+                "A driver for this machine's {} card may not run its other card, which firstcall \
+                 does not know. Look both up in a driver's list of supported cards before you change it.",
+                old.label()
+            ))
+            .alternative(),
+        }
+    }
+
+    /// The `last` branch for the `old` card also holds back any newer card beside it.
+    fn install_last_branch(&self, last: u32, old: Generation) -> Fix {
+        let old = old.label();
+        let driver = format!(
+            "the newest release of driver {last}{}, the last branch for {old} cards",
+            self.module("proprietary"),
+        );
+        let cost = "Programs that are built for a later CUDA than that branch's do not run on it.";
+        if self.start.failure.is_none() && self.driver_branch() > Some(last) {
+            return Fix::new(format!(
+                "Keep this driver, and take the {old} card out if nothing uses it. To use that \
+                 card for CUDA, the whole machine would need {driver}. {cost}"
+            ))
+            .alternative();
+        }
+        let fix = self.change_driver(&driver);
+        let mut generations = self.generations().into_iter().flat_map(|(known, _)| known);
+        if generations.all(|generation| generation.last_driver() == Some(last)) {
+            return fix;
+        }
+        fix.and(&format!(
+            "{cost} If you can do without the {old} card, take it out and install a later driver."
+        ))
+    }
+
+    fn module(&self, kind: &str) -> String {
+        if self.has_linux_driver() {
+            format!(" with its {kind} kernel module")
+        } else {
+            String::new()
+        }
+    }
+
     /// A fix that offers `otherwise`, and a newer driver too if one runs every card.
     pub(crate) fn newer_driver_or(&self, otherwise: &str) -> Fix {
         let can_update = match self.suitable() {
             Suitable::Current => true,
             Suitable::UpTo(last, _) => self.driver_branch() < Some(last),
-            Suitable::None { .. } | Suitable::Unknown { .. } => false,
+            Suitable::NoneShared { .. } | Suitable::Unknown { .. } => false,
         };
         if !can_update {
             return Fix::new(format!(

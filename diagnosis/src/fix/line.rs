@@ -29,8 +29,8 @@ impl Line {
     /// A root user's line has no `sudo`, because such systems often lack it.
     pub(crate) fn look(machine: &Machine, look: Look) -> Self {
         let text = look.text();
-        if let Some(arguments) = text.strip_prefix("firstcall ") {
-            return Self::agent(machine, arguments);
+        if let Some(arguments) = text.strip_prefix("firstcall") {
+            return Self::agent(machine, arguments.trim_start());
         }
         let is_root = machine.access.root == Some(true) && !machine.in_container;
         match text.strip_prefix("sudo ") {
@@ -40,7 +40,8 @@ impl Line {
     }
 
     fn agent(machine: &Machine, arguments: &str) -> Self {
-        Self(machine.local.agent_line(arguments, machine.is_windows()))
+        let line = machine.local.agent_line(arguments, machine.is_windows());
+        Self(line.trim_end().to_owned())
     }
 
     /// Leaves `firstcall hold` running in the background.

@@ -22,6 +22,8 @@ pub struct Fix {
     pub guide: Option<Guide>,
     pub needs_root: bool,
     pub needs_reboot: bool,
+    /// What the platform calls the user who may change the machine.
+    root_name: &'static str,
     /// Says when its effect ends. `None` if it is permanent.
     expiry: Option<&'static str>,
     /// It does something other than the cause's default fix, whose trade-off and undo do not apply.
@@ -40,6 +42,7 @@ impl Fix {
             guide: None,
             needs_root: false,
             needs_reboot: false,
+            root_name: "root",
             expiry: None,
             is_alternative: false,
         }
@@ -50,6 +53,10 @@ impl Fix {
         Self {
             needs_root: cause.needs != Needs::Nothing,
             needs_reboot: cause.needs == Needs::RootAndReboot,
+            guide: match cause.guides {
+                [only] => Some(*only),
+                _ => None,
+            },
             ..Self::new(cause.fix)
         }
     }
@@ -67,6 +74,15 @@ impl Fix {
         self
     }
 
+    /// Adds the line that applies `change`, if there is one.
+    pub(crate) fn by_change(self, machine: &Machine, change: &Change) -> Self {
+        match Line::of_change(machine, change) {
+            Some(line) if *change == Change::Holder => self.line(line).with_expiry(WHILE_IT_RUNS),
+            Some(line) => self.line(line).with_expiry(THIS_SHELL),
+            None => self,
+        }
+    }
+
     pub(crate) fn look(self, machine: &Machine, look: Look) -> Self {
         self.line(Line::look(machine, look))
     }
@@ -79,6 +95,12 @@ impl Fix {
     pub(crate) fn with_text(self, text: impl Into<String>) -> Self {
         let text = text.into();
         Self { text, ..self }
+    }
+
+    /// Adds a sentence to the text.
+    pub(crate) fn and(mut self, sentence: &str) -> Self {
+        self.text = format!("{} {sentence}", self.text);
+        self
     }
 
     pub(crate) fn root(self) -> Self {
@@ -107,16 +129,28 @@ impl Fix {
         }
     }
 
+    /// Puts a fix into this machine's terms. Every finding's fix passes through here once.
+    pub(crate) fn adapt_to(&mut self, machine: &Machine) {
+        // A fix's text calls the agent `firstcall`, which may not be on the user's PATH.
+        let agent = format!("`{}", machine.local.agent_line("", machine.is_windows()));
+        self.text = self.text.replace("`firstcall ", &agent);
+        if self.needs_root && machine.in_container {
+            self.text = format!("Do this on the host, outside the container. {}", self.text);
+        }
+        if machine.is_windows() {
+            self.root_name = "an administrator";
+        }
+    }
+
     /// What it needs, how long it lasts and what it costs, in up to four sentences.
     pub fn caveats(&self, cause: &Cause) -> String {
         let needs = match (self.needs_root, self.needs_reboot) {
-            (true, true) => "Needs root and a reboot.",
-            (true, false) => "Needs root.",
-            (false, true) => "Needs a reboot.",
-            (false, false) => "",
+            (true, true) => format!("Needs {} and a reboot.", self.root_name),
+            (true, false) => format!("Needs {}.", self.root_name),
+            (false, _) => String::new(),
         };
         let undo = cause.undo.map(|undo| format!("To undo: {undo}"));
-        let mut parts = vec![needs, self.expiry.unwrap_or("")];
+        let mut parts = vec![needs.as_str(), self.expiry.unwrap_or("")];
         if !self.is_alternative {
             parts.extend(cause.trade_off.into_iter().chain(undo.as_deref()));
         }
@@ -126,32 +160,10 @@ impl Fix {
 }
 
 impl Machine<'_> {
-    /// A fix that needs root on the machine that has the driver.
-    pub(crate) fn root_fix(&self, text: &str) -> Fix {
-        if self.in_container {
-            Fix::new(format!(
-                "Do this on the host, outside the container. {text}"
-            ))
-            .root()
-        } else {
-            Fix::new(text).root()
-        }
-    }
-
     /// Leaves the agent running in the background, with a context that keeps the GPU awake.
     pub(crate) fn hold_context(&self, text: &str) -> Fix {
         let line = Line::hold(self, true);
         Fix::new(text).line(line).with_expiry(WHILE_IT_RUNS)
-    }
-
-    /// A fix with `text`, and the line that applies `change` if there is one.
-    pub(crate) fn by_change(&self, text: &str, change: &Change) -> Fix {
-        let fix = Fix::in_shell(text, Line::of_change(self, change));
-        if *change == Change::Holder {
-            fix.with_expiry(WHILE_IT_RUNS)
-        } else {
-            fix
-        }
     }
 
     /// A fix with `text`, and the way to the driver's messages in the system's log.
@@ -161,6 +173,6 @@ impl Machine<'_> {
                 "{text} In Event Viewer, the driver's messages are in the System log, from nvlddmkm."
             ));
         }
-        self.root_fix(text).look(self, Look::DriverLog)
+        Fix::new(text).root().look(self, Look::DriverLog)
     }
 }

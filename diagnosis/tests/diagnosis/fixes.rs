@@ -254,11 +254,54 @@ fn a_working_card_is_not_given_up_for_an_old_one_beside_it() {
     let text = missing.finding("card-retired").unwrap().fix.text;
     assert!(text.starts_with("No driver runs both"), "{text}");
 
-    let on_nouveau = healthy().cards(&[(RTX_4090, "nvidia"), (GT_710, "nouveau")]);
-    let text = on_nouveau.finding("nouveau").unwrap().fix.text;
+    let could_share = healthy().cards(&[(RTX_3090, "nvidia"), (GT_710, "none")]);
+    let could_share = could_share
+        .set("gpu.pci_device_id", RTX_3090)
+        .set("gpu.compute_capability", "8.6");
+    let fix = could_share.finding("card-retired").unwrap().fix;
+    assert!(fix.text.starts_with("Keep this driver"), "{fix:?}");
+    assert!(!fix.needs_root);
+}
+
+#[test]
+fn nouveau_is_left_the_card_that_only_it_can_drive() {
+    let cards = [(RTX_4090, "nvidia"), (GT_710, "nouveau")];
+    assert_eq!(advice(&healthy().cards(&cards)), advice(&healthy()));
+
+    let slow = healthy().starts_in(12_000, 120).cards(&cards);
+    let text = slow.finding("nouveau").unwrap().fix.text;
+    assert!(text.starts_with("No driver runs both"), "{text}");
+}
+
+#[test]
+fn the_logs_call_for_the_open_module_is_answered_with_that_module() {
+    let scenario = no_card_found().cards(&[("ffff", "nvidia")]).set(
+        "system.kernel_log",
+        json!({"messages": ["needs_open_module"]}),
+    );
+    assert_eq!(scenario.named().0, "needs-open-module");
+    assert!(first_fix(&scenario).text.contains("its open kernel module"));
+}
+
+#[test]
+fn whatever_needs_root_in_a_container_is_sent_to_the_host_once() {
+    let scenarios = examples_on("ubuntu").map(|scenario| scenario.in_container("docker"));
+    let findings = scenarios.flat_map(|scenario| scenario.diagnosis().findings);
+    let fixes: Vec<_> = findings.map(|finding| finding.fix).collect();
+    assert!(fixes.iter().any(|fix| fix.needs_root));
+    for fix in fixes {
+        let times = fix.text.matches("Do this on the host").count();
+        assert_eq!(times, usize::from(fix.needs_root), "{fix:?}");
+    }
+}
+
+#[test]
+fn windows_has_an_administrator_and_no_root() {
+    let scenario = no_libcuda().unset("system.kernel_module");
+    let advice = advice(&scenario.set("host.os", json!({"family": "windows"})));
     assert!(
-        !text.contains("Blacklist") && text.contains("No driver runs both"),
-        "{text}"
+        advice.contains("Needs an administrator and a reboot."),
+        "{advice}"
     );
 }
 
@@ -287,12 +330,21 @@ fn a_faster_driver_is_named_only_if_it_runs_every_card() {
     });
     let moves = |scenario: Scenario| {
         let fix = scenario.finding("slow-driver").unwrap().fix;
-        fix.text.starts_with("Move to driver 590")
+        fix.text.starts_with("Install driver 590")
     };
     assert!(moves(slow.clone()));
-    assert!(!moves(
-        slow.cards(&[(RTX_4090, "nvidia"), (GTX_1080, "nvidia")])
-    ));
+    for other in [GTX_1080, "ffff"] {
+        let cards = [(RTX_4090, "nvidia"), (other, "nvidia")];
+        assert!(!moves(slow.clone().cards(&cards)), "{other}");
+    }
+    assert!(!moves(slow.clone().set("gpu.virtualization", "vgpu")));
+    let in_wsl = slow.set("host.wsl", 2).finding("slow-driver").unwrap();
+    assert!(
+        in_wsl
+            .fix
+            .text
+            .starts_with("In Windows, install driver 590")
+    );
 }
 
 #[test]

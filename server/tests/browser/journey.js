@@ -46,7 +46,7 @@ test("a pasted error leads to its causes, and on to the commands for a platform"
   await page.goto("/method");
   await search("$ nvidia-smi\nFailed to initialize NVML: Driver/library version mismatch\nNVML library version: 580.178");
   assert.match(await page.locator("h1").innerText(), /NVML error 18/);
-  await press("link", /The fix, for each platform/);
+  await press("link", /^The fix/);
   assert.match(await page.locator("#check").innerText(), /\/proc\/driver\/nvidia\/version/);
   assert.match(await page.locator("#fix").innerText(), /Reboot/);
 });

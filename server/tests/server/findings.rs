@@ -197,7 +197,7 @@ fn a_known_regression_is_in_the_verdict_the_link_and_the_snippets() {
         );
     }
     assert_one_sentence_of_verdict(&page);
-    assert_says(above, "Move to driver 560.28.03");
+    assert_says(above, "Install driver 560.28.03");
     assert!(!page.contains("Nothing is wrong") && !page.contains("no known fault"));
 }
 

@@ -50,5 +50,5 @@ fn find(machine: &Machine) -> Option<Finding> {
     }
     let evidence = "The kernel module is running, but /dev has no file of a GPU.";
     let finding = Finding::proven(&CAUSE, evidence).with_evidence(machine.nvml_complaint());
-    Some(finding.with_fix(machine.root_fix(CAUSE.fix)))
+    Some(finding)
 }

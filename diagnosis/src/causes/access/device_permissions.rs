@@ -59,13 +59,9 @@ fn by_mode(machine: &Machine) -> Option<Finding> {
         evidence += " Only their group may open them, and this user is not a member.";
         join_group(machine)
     } else if machine.is_jetson() {
-        machine.root_fix(
-            "Jetson Linux's udev rules should give the GPU's files to the group video. Find out why they have not, and add the user to that group.",
-        )
+        Fix::new("Jetson Linux's udev rules should give the GPU's files to the group video. Find out why they have not, and add the user to that group.",).root()
     } else {
-        machine.root_fix(
-            "The driver opens the files to every user, unless it is told otherwise by NVreg_DeviceFileMode in /etc/modprobe.d, or by a udev rule. Ask whoever set that to let you in.",
-        )
+        Fix::new("The driver opens the files to every user, unless it is told otherwise by NVreg_DeviceFileMode in /etc/modprobe.d, or by a udev rule. Ask whoever set that to let you in.",).root()
     };
     let look = if machine.is_jetson() {
         Look::JetsonDeviceFile
@@ -79,9 +75,7 @@ fn by_mode(machine: &Machine) -> Option<Finding> {
 
 fn join_group(machine: &Machine) -> Fix {
     if !machine.in_container {
-        machine.root_fix(
-            "Add the user to the files' group, usually video, and log in again. Restart a service that runs as that user.",
-        )
+        Fix::new("Add the user to the files' group, usually video, and log in again. Restart a service that runs as that user.",).root()
     } else if machine.host.container_runtime == Some(ContainerRuntime::Podman) {
         Fix::new(
             "Start the container with `--group-add keep-groups`, as a user who is in the files' group.",

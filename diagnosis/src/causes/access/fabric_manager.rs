@@ -145,16 +145,14 @@ fn start_service(machine: &Machine) -> Fix {
         ""
     };
     match machine.system.fabric_manager {
-        Some(Service::Running) => machine
-            .root_fix("Fabric Manager needs about a minute after a boot. If CUDA still fails after that, read its log.")
+        Some(Service::Running) => Fix::new("Fabric Manager needs about a minute after a boot. If CUDA still fails after that, read its log.").root()
             .look(machine, Look::FabricLog),
-        Some(Service::Stopped) => machine
-            .root_fix(&format!(
+        Some(Service::Stopped) => Fix::new(format!(
                 "Start the nvidia-fabricmanager service. It must have the same version as the driver, {release}, or it stops again and says so in its log.{nvlsm}"
-            ))
+            )).root()
             .look(machine, Look::FabricLog),
-        _ => machine.root_fix(&format!(
+        _ => Fix::new(format!(
             "Install Fabric Manager of exactly release {release}, from the same source as the driver, and start it. From then on, update it together with the driver.{nvlsm}"
-        )),
+        )).root(),
     }
 }

@@ -18,7 +18,7 @@ pub(crate) static CAUSE: Cause = Cause {
         often: &[Cuda(3)],
         sometimes: &[Cuda(100)],
     },
-    detection: "Error 100, while NVML shows MIG on and no instance.",
+    detection: "Error 3 or 100, while NVML shows MIG on and no instance.",
     checks: &[Check {
         on: check::HOST,
         lines: &[Look::Modes, Look::Gpus],
@@ -43,5 +43,5 @@ fn find(machine: &Machine) -> Option<Finding> {
         Some(_) => return None,
         None => Finding::suspected(&CAUSE, "NVML shows MIG on."),
     };
-    Some(finding.with_fix(machine.root_fix(CAUSE.fix).see(Guide::MIG)))
+    Some(finding)
 }

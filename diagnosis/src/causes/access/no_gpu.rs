@@ -81,5 +81,5 @@ fn find(machine: &Machine) -> Option<Finding> {
     if machine.error_is(&[code::INVALID_DEVICE]) {
         finding = finding.with_clause("CUDA_VISIBLE_DEVICES is not a valid list of GPUs");
     }
-    Some(machine.test_cause(finding, &unset()))
+    Some(machine.decide_by_experiment(finding, &unset()))
 }

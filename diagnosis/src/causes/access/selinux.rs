@@ -42,5 +42,5 @@ pub(super) fn find(machine: &Machine) -> Option<Finding> {
     }
     let evidence = format!("{} SELinux confines it.", device_files::denial(machine)?);
     let finding = Finding::suspected(&CAUSE, evidence).with_evidence(machine.nvml_complaint());
-    Some(finding.with_fix(machine.root_fix(CAUSE.fix)))
+    Some(finding)
 }

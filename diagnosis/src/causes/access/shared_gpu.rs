@@ -122,7 +122,7 @@ fn not_attested(machine: &Machine) -> Option<Finding> {
     }
     let finding = Finding::suspected(&CAUSE, "Confidential computing is on.")
         .with_clause("the GPU is in confidential mode, and has not been marked ready")
-        .with_fix(machine.root_fix("Attest the GPU, which marks it ready."));
+        .with_fix(Fix::new("Attest the GPU, which marks it ready.").root());
     Some(finding)
 }
 
@@ -166,7 +166,7 @@ fn changes_timings(machine: &Machine) -> Option<Finding> {
         return None;
     }
     // A missing licence explains a slow vGPU better. Exclusive mode and MIG do not slow a start.
-    let vgpu_slows = machine.is_vgpu() && vgpu_licence::CAUSE.delays(machine).is_empty();
+    let vgpu_slows = machine.is_vgpu() && vgpu_licence::CAUSE.delay_findings(machine).is_empty();
     let slows_start = is_mps || is_gvisor || is_confidential || vgpu_slows;
     let excess = if slows_start {
         machine.driver_excess()

@@ -100,7 +100,7 @@ fn fix(machine: &Machine) -> Fix {
         let text = format!(
             "Check the licence. If there is none, put your licence server's token in {folder}, and restart the {service} service."
         );
-        machine.root_fix(&text).look(machine, look)
+        Fix::new(text).root().look(machine, look)
     };
     if machine.is_windows() {
         let folder = r"NVIDIA Corporation\vGPU Licensing\ClientConfigToken under Program Files";

@@ -56,7 +56,8 @@ pub(crate) fn finding(
     let status = Status::proven_if(is_proof && !lacks_access(machine));
     let mut finding = Finding::new(cause, status, shown.join(" ").trim());
     if is_guest(machine) {
-        finding.fix.text = "Stop this virtual machine and start it again. If the fault comes back, tell whoever runs its host.".to_owned();
+        let text = "Stop this virtual machine and start it again. If the fault comes back, tell whoever runs its host.";
+        finding.fix = Fix::new(text).alternative();
     }
     Some(finding)
 }

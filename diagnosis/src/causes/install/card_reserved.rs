@@ -38,5 +38,5 @@ fn find(machine: &Machine) -> Option<Finding> {
         return None;
     }
     let finding = Finding::proven(&CAUSE, "Every NVIDIA card is bound to vfio-pci.");
-    Some(finding.with_fix(machine.root_fix(CAUSE.fix).reboot()))
+    Some(finding)
 }

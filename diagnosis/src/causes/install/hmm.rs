@@ -29,7 +29,7 @@ pub(crate) static CAUSE: Cause = Cause {
     }],
     fix: "Give the nvidia_uvm module the option `uvm_disable_hmm=1`, in a file under \
         /etc/modprobe.d, and reboot.",
-    needs: Needs::Root,
+    needs: Needs::RootAndReboot,
     guides: &[],
     trade_off: Some("Kernels can no longer read memory from plain malloc."),
     undo: Some("remove that file, and reboot."),
@@ -53,5 +53,5 @@ fn find(machine: &Machine) -> Option<Finding> {
         return None;
     }
     let evidence = "NVML is healthy, and the open kernel module has HMM on.";
-    Some(Finding::suspected(&CAUSE, evidence).with_fix(machine.root_fix(CAUSE.fix).reboot()))
+    Some(Finding::suspected(&CAUSE, evidence))
 }

@@ -56,7 +56,7 @@ fn find(machine: &Machine) -> Option<Finding> {
         Blacklist::CommandLine => {
             let text =
                 "Take nvidia out of the blacklist in the boot loader's settings, and reboot.";
-            let fix = machine.root_fix(text).look(machine, Look::BootBlacklists);
+            let fix = Fix::new(text).root().look(machine, Look::BootBlacklists);
             Finding::suspected(&CAUSE, "The kernel's command line blacklists it.")
                 .with_fix(fix.reboot())
         }
@@ -66,7 +66,7 @@ fn find(machine: &Machine) -> Option<Finding> {
             let text = "Switch the card on with the tool that wrote the entry. If there is none, remove \
                 the entries that this lists, and their like for nvidia's other modules. Then \
                 rebuild the initramfs, and reboot.";
-            let fix = machine.root_fix(text).look(machine, Look::Blacklists);
+            let fix = Fix::new(text).root().look(machine, Look::Blacklists);
             Finding::suspected(&CAUSE, evidence).with_fix(fix.reboot())
         }
     };

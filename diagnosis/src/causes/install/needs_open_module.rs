@@ -50,6 +50,11 @@ fn find(machine: &Machine) -> Option<Finding> {
             &CAUSE,
             "The running kernel module is the proprietary one.",
         )),
-        _ => unsupported_card::from_log(machine, &CAUSE, KernelMessage::NeedsOpenModule),
+        _ => {
+            let finding =
+                unsupported_card::from_log(machine, &CAUSE, KernelMessage::NeedsOpenModule)?;
+            let driver = "a current NVIDIA driver with its open kernel module";
+            Some(finding.with_fix(machine.change_driver(driver)))
+        }
     }
 }

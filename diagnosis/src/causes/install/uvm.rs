@@ -58,9 +58,7 @@ fn no_device_file(machine: &Machine) -> Option<Finding> {
             "The host has the nvidia_uvm module. Start the container again, with /dev/nvidia-uvm among its devices.",
         )
     } else {
-        machine.root_fix(
-            "Have NVIDIA's helper nvidia-modprobe load nvidia_uvm at each boot, and start the container again.",
-        )
+        Fix::new("Have NVIDIA's helper nvidia-modprobe load nvidia_uvm at each boot, and start the container again.",).root()
     };
     let status = Status::proven_if(machine.nvml_sees_gpu());
     let finding = Finding::new(&CAUSE, status, "/dev/nvidia-uvm does not exist.");
@@ -76,8 +74,8 @@ fn after_suspend(machine: &Machine) -> Option<Finding> {
     {
         return None;
     }
-    let fix = machine
-        .root_fix(CAUSE.fix)
+    let fix = Fix::new(CAUSE.fix)
+        .root()
         .with_expiry("It lasts until the machine is next suspended with CUDA in use.");
     let finding = Finding::suspected(&CAUSE, "The machine has been suspended since it booted.");
     Some(

@@ -84,18 +84,19 @@ fn find(machine: &Machine) -> Option<Finding> {
         return None;
     }
     let file = machine.local.libcuda.as_ref();
-    let mut finding = by_kind(machine)?
+    let finding = by_kind(machine)?
         .with_evidence(different_releases(machine).map(|releases| releases.sentence()))
         .with_evidence(file.map(|file| format!("Its file is {file}.")));
-    if machine.local.driver_folder.is_some() {
+    // A stub stays the wrong library, even if CUDA fails with the right one too.
+    let mut finding = if finding.status == Status::Proven {
+        machine.judge_fix_by_experiment(finding, &Change::DriverLibcuda)
+    } else {
+        machine.decide_by_experiment(finding, &Change::DriverLibcuda)
+    };
+    if !finding.fix.lines.is_empty() {
         finding.fix.text += " Or put the driver's own library first.";
     }
-    // A stub stays the wrong library, even if CUDA fails with the right one too.
-    if finding.status == Status::Proven {
-        Some(machine.try_fix(finding, &Change::DriverLibcuda))
-    } else {
-        Some(machine.test_cause(finding, &Change::DriverLibcuda))
-    }
+    Some(finding)
 }
 
 fn by_kind(machine: &Machine) -> Option<Finding> {

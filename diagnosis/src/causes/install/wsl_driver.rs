@@ -89,7 +89,8 @@ fn several_gpus(machine: &Machine) -> Option<Finding> {
         "This is WSL with {count} GPUs, where that error need not mean that memory is short."
     );
     let one = Change::OneVisibleDevice { device: Some(0) };
-    let fix = machine.by_change("Show CUDA three GPUs or fewer.", &one);
+    let fix = Fix::new("Show CUDA three GPUs or fewer. This line leaves it the first.")
+        .by_change(machine, &one);
     let finding = Finding::suspected(&CAUSE, evidence).with_fix(fix.alternative());
     Some(finding.with_clause("WSL's driver cannot start several GPUs together"))
 }

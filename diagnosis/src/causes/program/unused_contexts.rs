@@ -87,5 +87,5 @@ fn find(program: &Program) -> Option<Finding> {
         .with_delay(cost)
         .optional_if(!program.wait_is_long());
     let change = only_gpu_used(program).unwrap_or(Change::OneVisibleDevice { device: None });
-    Some(program.test_cause(finding, &change))
+    Some(program.decide_by_experiment(finding, &change))
 }

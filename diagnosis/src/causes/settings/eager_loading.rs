@@ -63,7 +63,7 @@ fn by_setting(machine: &Machine) -> Option<Finding> {
 
 /// Without a trace, only an experiment can show the mode.
 fn by_experiment(machine: &Machine) -> Option<Finding> {
-    let tested = machine.test_cause(Finding::suspected(&CAUSE, ""), &lazy(machine));
+    let tested = machine.decide_by_experiment(Finding::suspected(&CAUSE, ""), &lazy(machine));
     tested.fix_helped.map(|_| tested)
 }
 
@@ -84,14 +84,14 @@ fn of_probes(probes: &Probes) -> Option<Finding> {
     let finding = finding
         .with_evidence(create.map(|time| format!("cublasCreate takes {time}.")))
         .with_cost(excess_over(create, USUAL_BLAS_CREATE));
-    Some(probes.test_cause(finding, &lazy(probes)))
+    Some(probes.decide_by_experiment(finding, &lazy(probes)))
 }
 
 fn of_program(program: &Program) -> Option<Finding> {
     let processes = program.run.processes();
     if let Some(finding) = processes.iter().find_map(in_cuda_11) {
         if by_setting(program).is_some() {
-            return Some(program.test_cause(finding, &lazy(program)));
+            return Some(program.decide_by_experiment(finding, &lazy(program)));
         }
         let text = "Use a build of the program for CUDA 11.7 or later, which can load lazily.";
         return Some(finding.with_fix(Fix::new(text)));
@@ -103,7 +103,7 @@ fn of_program(program: &Program) -> Option<Finding> {
         return by_experiment(program);
     };
     let Some(process) = processes.iter().max_by_key(|one| cost(one)) else {
-        return Some(program.test_cause(finding, &lazy(program)));
+        return Some(program.decide_by_experiment(finding, &lazy(program)));
     };
     let totals = process.totals;
     let counts = format!(
@@ -115,7 +115,7 @@ fn of_program(program: &Program) -> Option<Finding> {
         text::count(totals.kernels, "kernel"),
     );
     let finding = finding.with_evidence(counts).with_delay(cost(process));
-    let tested = program.test_cause(finding, &lazy(program));
+    let tested = program.decide_by_experiment(finding, &lazy(program));
     (cost(process) >= WORTHWHILE || tested.fix_helped.is_some()).then_some(tested)
 }
 

@@ -136,7 +136,7 @@ impl Problem {
 
     fn test(&self, machine: &Machine, finding: Finding) -> Finding {
         match &self.change {
-            Some(change) => machine.test_cause(finding, change),
+            Some(change) => machine.decide_by_experiment(finding, change),
             None => finding,
         }
     }
@@ -192,7 +192,7 @@ fn of_program(program: &Program) -> Option<Finding> {
         .with_cost(time);
     if let Some(change) = &problem.change {
         // The trace shows compiling, so the finding stays even if the saving was too small to measure.
-        finding = program.try_fix(finding, change);
+        finding = program.judge_fix_by_experiment(finding, change);
         finding.optional |= finding.fix_helped == Some(false);
     }
     Some(finding)

@@ -95,12 +95,15 @@ fn stops_cuda(machine: &Machine) -> Vec<Finding> {
         let mut finding = finding.with_clause(format!("{name} is set, which stops it"));
         let unset = Change::unset(name);
         if FORBID_JIT.contains(&name) && failure.error() == Some(code::JIT_COMPILATION_DISABLED) {
-            // With both of those set, unsetting either alone still fails.
             finding.status = failure.status_as_cause();
-            let finding = finding.with_fix(machine.by_change(CAUSE.fix, &unset));
-            found.push(machine.try_fix(finding, &unset));
+            let mut tested = machine.judge_fix_by_experiment(finding, &unset);
+            // With both of those set, unsetting either alone still fails.
+            if tested.fix_helped == Some(false) {
+                tested.fix = tested.fix.by_change(machine, &unset);
+            }
+            found.push(tested);
         } else if machine.start.failure.is_some() {
-            let tested = machine.test_cause(finding, &unset);
+            let tested = machine.decide_by_experiment(finding, &unset);
             if tested.fix_helped.is_some() {
                 found.push(tested);
             }
@@ -141,7 +144,7 @@ fn slows_program(program: &Program) -> Vec<Finding> {
 
 fn slows(machine: &Machine, name: &str, finding: Finding) -> Finding {
     let finding = finding.with_clause(format!("{name} is set, which slows CUDA"));
-    let tested = machine.test_cause(finding, &Change::unset(name));
+    let tested = machine.decide_by_experiment(finding, &Change::unset(name));
     // Preloading something such as an allocator is common, and usually harmless.
     let is_harmless =
         name == settings::PRELOAD && tested.fix_helped.is_none() && !machine.driver_is_slow();

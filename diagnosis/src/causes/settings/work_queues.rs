@@ -54,7 +54,7 @@ fn raised(machine: &Machine) -> Option<Finding> {
     let finding = Finding::suspected(&CAUSE, evidence)
         .with_evidence(context.map(|time| format!("Creating a context takes {time}.")))
         .with_delay(context.map(|time| Nanos::from_f64(time.as_f64() * share)));
-    Some(machine.test_cause(finding, &Change::unset(MAX_CONNECTIONS)))
+    Some(machine.decide_by_experiment(finding, &Change::unset(MAX_CONNECTIONS)))
 }
 
 /// Fewer queues than the default are offered only if a traced command was faster with them.
@@ -64,7 +64,7 @@ fn faster_with_one(program: &Program) -> Option<Finding> {
     }
     let text = "This command is faster with one queue. Keep the setting to this command, since it slows programs with several streams.";
     let finding = Finding::suspected(&CAUSE, "").with_fix(Fix::new(text));
-    let tested = program.test_cause(finding, &Change::set(MAX_CONNECTIONS, "1"));
+    let tested = program.decide_by_experiment(finding, &Change::set(MAX_CONNECTIONS, "1"));
     (tested.fix_helped == Some(true)).then(|| tested.optional_if(true))
 }
 

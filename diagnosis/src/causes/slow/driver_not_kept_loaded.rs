@@ -39,9 +39,9 @@ pub(crate) static CAUSE: Cause = Cause {
 
 /// Whether there is a delay that a holder may hide, although it is not the fix for it.
 pub(super) fn has_other_cause(machine: &Machine) -> bool {
-    let mut asleep = gpu_asleep::CAUSE.delays(machine).into_iter();
-    !nouveau::CAUSE.delays(machine).is_empty()
-        || !missing_card::CAUSE.delays(machine).is_empty()
+    let mut asleep = gpu_asleep::CAUSE.delay_findings(machine).into_iter();
+    !nouveau::CAUSE.delay_findings(machine).is_empty()
+        || !missing_card::CAUSE.delay_findings(machine).is_empty()
         || asleep.any(|finding| finding.delays_start)
 }
 
@@ -63,7 +63,7 @@ pub(super) fn find(machine: &Machine) -> Option<Finding> {
         "Nothing keeps the GPU set up between programs, and starting the driver takes {init}."
     );
     let finding = Finding::suspected(&CAUSE, evidence).with_delay(init.saturating_sub(USUAL_INIT));
-    let tested = machine.test_cause(finding, &Change::Holder);
+    let tested = machine.decide_by_experiment(finding, &Change::Holder);
     if tested.status == Status::RuledOut {
         return Some(tested);
     }
@@ -73,11 +73,13 @@ pub(super) fn find(machine: &Machine) -> Option<Finding> {
 fn fix(machine: &Machine) -> Fix {
     if !machine.has_linux_driver() {
         let text = "This platform has no persistence mode, so keep a process holding the driver.";
-        return machine.by_change(text, &Change::Holder).alternative();
+        return Fix::new(text)
+            .by_change(machine, &Change::Holder)
+            .alternative();
     }
     let mut text = CAUSE.fix.to_owned();
     if machine.distribution() == Some(Distribution::Ubuntu) {
         text += " Ubuntu's unit starts the daemon with `--no-persistence-mode`, so override that.";
     }
-    machine.root_fix(&text).see(Guide::PERSISTENCE)
+    Fix::new(text).root().see(Guide::PERSISTENCE)
 }

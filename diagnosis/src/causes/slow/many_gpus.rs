@@ -82,7 +82,7 @@ fn visible_gpus(machine: &Machine, alone: Option<Nanos>) -> Option<Finding> {
             .with_evidence(evidence)
             .with_delay(Nanos::from_f64(for_others))
     };
-    Some(machine.test_cause(finding, &change))
+    Some(machine.decide_by_experiment(finding, &change))
 }
 
 /// From NVIDIA's post "Improving CUDA Initialization Times Using cgroups in Certain Scenarios".

@@ -1,5 +1,6 @@
 use firstcall_report::{PciDriver, settings, text};
 
+use super::nouveau;
 use crate::causes::prelude::*;
 use crate::findings;
 
@@ -36,7 +37,7 @@ pub(crate) static CAUSE: Cause = Cause {
 fn find(machine: &Machine) -> Option<Finding> {
     let evidence = where_it_is_lost(machine)?;
     let unsupported = || {
-        findings::at(Stage::Start(Layer::Card), machine)
+        findings::at_stage(Stage::Start(Layer::Card), machine)
             .into_iter()
             .next()
     };
@@ -68,7 +69,10 @@ fn where_it_is_lost(machine: &Machine) -> Option<String> {
         })
     };
     let count = |count: Option<u32>| count.map(|count| count as usize);
-    let on_bus = machine.cards().map(|_| machine.own_cards().count());
+    let wanted = machine
+        .own_cards()
+        .filter(|card| !nouveau::is_left_to_nouveau(machine, card));
+    let on_bus = machine.cards().map(|_| wanted.count());
     let in_kernel = match machine.cards_with(PciDriver::Nvidia) {
         0 => count(machine.system.kernel_gpu_count),
         bound => Some(bound),

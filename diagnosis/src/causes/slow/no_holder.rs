@@ -37,7 +37,7 @@ pub(super) fn find(machine: &Machine) -> Option<Finding> {
         return None;
     }
     let finding = Finding::suspected(&CAUSE, "").with_delay(None);
-    let tested = machine.test_cause(finding, &Change::Holder);
+    let tested = machine.decide_by_experiment(finding, &Change::Holder);
     tested.fix_helped?;
     let is_optional = driver_not_kept_loaded::has_other_cause(machine) || !machine.driver_is_slow();
     Some(tested.optional_if(is_optional))

@@ -89,15 +89,32 @@ fn beside_nvidia(machine: &Machine) -> Option<Finding> {
     } else {
         return None;
     };
+    let mut its_cards = machine
+        .own_cards()
+        .filter(|card| card.driver == PciDriver::Nouveau);
+    let does_no_harm =
+        !machine.driver_is_slow() && its_cards.all(|card| is_left_to_nouveau(machine, card));
+    if does_no_harm {
+        return None;
+    }
     let finding = Finding::suspected(&CAUSE, evidence).with_delay(machine.driver_excess());
     Some(finding.with_fix(fix(machine)))
 }
 
+/// The installed NVIDIA driver could not run this card, so nouveau takes nothing from it.
+pub(super) fn is_left_to_nouveau(machine: &Machine, card: &PciGpu) -> bool {
+    card.driver == PciDriver::Nouveau && machine.unsupported(card).is_some()
+}
+
 /// nouveau may be the only driver for a card, and so for the display.
 fn fix(machine: &Machine) -> Fix {
-    let needs_nouveau =
-        |card: &PciGpu| card.driver == PciDriver::Nouveau && machine.unsupported(card).is_some();
-    if !machine.own_cards().any(needs_nouveau) {
+    if !machine.cards_share_a_driver() {
+        return machine.install_driver();
+    }
+    if !machine
+        .own_cards()
+        .any(|card| is_left_to_nouveau(machine, card))
+    {
         return machine.driver_fix(CAUSE.fix).reboot();
     }
     let fix = machine.install_driver();

@@ -106,13 +106,12 @@ fn finding(machine: &Machine, better: &BetterDriver, metric: &Metric) -> Option<
     let fix = if branch_of(&better.version)
         .is_some_and(|branch| machine.branch_suits_every_card(branch))
     {
-        let text = format!(
-            "Move to driver {other}, which does better on this card, and check with `firstcall compare`."
-        );
-        machine.driver_fix(&text).reboot()
+        machine
+            .change_driver(&format!("driver {other}, which does better on this card"))
+            .and("Then check with `firstcall compare`.")
     } else {
         let text = format!(
-            "No faster driver is known that runs every card of this machine. Driver {other} does not."
+            "No faster driver is known that runs every card of this machine. Driver {other} may not."
         );
         Fix::new(text).alternative()
     };

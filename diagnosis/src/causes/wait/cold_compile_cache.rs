@@ -63,7 +63,7 @@ pub(super) fn by(program: &Program, compiler: &Framework) -> Option<Finding> {
         .with_clause(format!("{name} compiles what is not in its cache"))
         .with_fix(Fix::new(fix));
     finding.status = Status::proven_if(cache.grew);
-    Some(program.test_cause(finding, &Change::CompileCache))
+    Some(program.decide_by_experiment(finding, &Change::CompileCache))
 }
 
 pub(crate) fn change_to_try(program: &Program) -> Option<Change> {

@@ -40,7 +40,7 @@ fn find(program: &Program) -> Option<Finding> {
         return Some(finding);
     }
     // The compiling was seen. A folder does not help a command that forbids writing, as -B does.
-    Some(program.try_fix(finding, &Change::BytecodeCache))
+    Some(program.judge_fix_by_experiment(finding, &Change::BytecodeCache))
 }
 
 fn outcome(cache: &CompilerCache) -> &'static str {
