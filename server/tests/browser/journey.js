@@ -42,7 +42,7 @@ async function search(text) {
   await press("button", "Search");
 }
 
-test("a pasted error leads to its causes, and on to the commands for a platform", async () => {
+test("a pasted error leads to its causes, and on to a fix", async () => {
   await page.goto("/method");
   await search("$ nvidia-smi\nFailed to initialize NVML: Driver/library version mismatch\nNVML library version: 580.178");
   assert.match(await page.locator("h1").innerText(), /NVML error 18/);
