@@ -35,3 +35,6 @@ CREATE INDEX export_order_by_id ON export_order (id, place);
 UPDATE reports SET names = names || name FROM decisions WHERE number = hidden_by AND name <> ALL (names);
 UPDATE reports SET hidden_by = hiding_decision(id, contributor, agent, received_at, network, names)
 WHERE hidden_by IS NOT NULL AND NOT EXISTS (SELECT FROM decisions WHERE number = hidden_by);
+
+-- The feed is made from `events` alone.
+DROP TABLE IF EXISTS announcements;

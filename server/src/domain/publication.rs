@@ -4,7 +4,7 @@
 use firstcall_report::Timestamp;
 
 use super::grouping::DriverVersion;
-use super::model::{Event, Kind, Step};
+use super::model::{Event, Kind};
 
 /// What is stored of an event.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,18 +30,6 @@ impl EventRecord {
     }
 }
 
-/// An entry that the first release's feed had. There was one for each card.
-#[derive(Clone, Debug)]
-pub(crate) struct Announcement {
-    pub(crate) card: String,
-    pub(crate) platform: String,
-    pub(crate) series: String,
-    pub(crate) from: DriverVersion,
-    pub(crate) to: DriverVersion,
-    pub(crate) is_slower: bool,
-    pub(crate) noticed_at: Timestamp,
-}
-
 pub(crate) struct Published {
     pub(crate) id: i64,
     pub(crate) event: Event,
@@ -51,8 +39,6 @@ pub(crate) struct Published {
 pub(crate) struct FeedEntry {
     pub(crate) is_fix: bool,
     pub(crate) at: Timestamp,
-    /// The first release's entry that this stands for, and whose id it keeps.
-    pub(crate) announced_as: Option<Announcement>,
 }
 
 /// The record of each event: a stored one that describes it, brought up to date, or a new one.
@@ -89,42 +75,16 @@ pub(crate) fn records(
 }
 
 impl Published {
-    /// It takes the announcements that are about this event out of `announcements`.
-    pub(crate) fn new(
-        event: Event,
-        record: &EventRecord,
-        announcements: &mut Vec<Announcement>,
-    ) -> Self {
-        let mut entries_of = |step: Step, is_fix: bool, at: Option<Timestamp>| {
-            let is_it = |old: &mut Announcement| {
-                event.kind() != Kind::Fails
-                    && old.platform == event.platform
-                    && event.cards().contains(&*old.card)
-                    && old.is_slower == (step.estimate.ratio > 1.0)
-                    && step.may_lie_in(old.from, old.to)
-            };
-            let old = announcements.extract_if(.., is_it).map(|old| FeedEntry {
-                is_fix,
-                at: old.noticed_at,
-                announced_as: Some(old),
-            });
-            let old: Vec<_> = old.collect();
-            match at.filter(|_| old.is_empty()) {
-                Some(at) => vec![FeedEntry {
-                    is_fix,
-                    at,
-                    announced_as: None,
-                }],
-                None => old,
-            }
-        };
-        let mut entries = entries_of(event.lead().start, false, record.confirmed_at);
-        entries.extend(
-            event
-                .fix()
-                .into_iter()
-                .flat_map(|fix| entries_of(fix, true, record.fixed_at)),
-        );
+    pub(crate) fn new(event: Event, record: &EventRecord) -> Self {
+        let mut entries = Vec::new();
+        if let Some(at) = record.confirmed_at {
+            entries.push(FeedEntry { is_fix: false, at });
+        }
+        if let Some(at) = record.fixed_at
+            && event.fix().is_some()
+        {
+            entries.push(FeedEntry { is_fix: true, at });
+        }
         Self {
             id: record.id.unwrap_or_default(),
             event,

@@ -113,11 +113,7 @@ pub(crate) fn search<'a>(text: &str, names: &'a Names) -> Results<'a> {
 }
 
 /// The listed names that fit `text`, each with its score. The closest come first.
-pub(crate) fn scored<'a>(
-    text: &str,
-    dimension: Dimension,
-    names: &'a Names,
-) -> Vec<(u32, &'a Name)> {
+fn scored<'a>(text: &str, dimension: Dimension, names: &'a Names) -> Vec<(u32, &'a Name)> {
     let query = Query::parse(text);
     let all = names.in_order(dimension).into_iter();
     let mut found: Vec<_> = all

@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 use super::{Lock, Result, Store};
 use crate::domain::grouping::DriverVersion;
 use crate::domain::model::{Event, Kind};
-use crate::domain::publication::{self, Announcement, EventRecord, Published};
+use crate::domain::publication::{self, EventRecord, Published};
 
 impl Store {
     pub(crate) async fn publish(&self, events: Vec<Event>) -> Result<Vec<Published>> {
@@ -18,9 +18,8 @@ impl Store {
         for record in records.iter_mut().filter(|record| !stored.contains(record)) {
             record.id = Some(save(&mut transaction, record).await?);
         }
-        let mut announcements = announcements(&mut transaction).await?;
         transaction.commit().await?;
-        let published = |(event, record)| Published::new(event, record, &mut announcements);
+        let published = |(event, record)| Published::new(event, record);
         Ok(events.into_iter().zip(&records).map(published).collect())
     }
 
@@ -81,28 +80,4 @@ async fn save(connection: &mut PgConnection, record: &mut EventRecord) -> Result
         fixed_at,
     );
     Ok(upsert.fetch_one(connection).await?)
-}
-
-async fn announcements(connection: &mut PgConnection) -> Result<Vec<Announcement>> {
-    let select = sqlx::query!(
-        r#"SELECT card, platform, from_driver, to_driver, verdict, (array_agg(series ORDER BY series <> 'first_call', series))[1] AS "series!",
-                  floor(extract(epoch FROM min(noticed_at)))::bigint AS "noticed_at!"
-           FROM announcements GROUP BY 1, 2, 3, 4, 5"#,
-    );
-    let all = select
-        .fetch_all(connection)
-        .await?
-        .into_iter()
-        .filter_map(|row| {
-            Some(Announcement {
-                card: row.card,
-                platform: row.platform,
-                series: row.series,
-                from: DriverVersion::parse(&row.from_driver)?,
-                to: DriverVersion::parse(&row.to_driver)?,
-                is_slower: row.verdict == "slower",
-                noticed_at: time(row.noticed_at),
-            })
-        });
-    Ok(all.collect())
 }

@@ -67,7 +67,8 @@ pub(crate) fn thirteen_seconds(server: &Server) {
     });
 }
 
-/// A driver made LU through cuBLAS 4.9 times slower on Windows 7, and 1.28 times on XP.
+/// A driver made LU through cuBLAS 4.9 times slower on Windows 7, and 1.28 times on XP. No agent
+/// runs on XP, so Windows 8.1 stands in for it.
 pub(crate) fn driver_regression(server: &Server) {
     let n = || json!({"n": 2000});
     for (driver, seven, search, copy, xp) in [
@@ -92,7 +93,7 @@ pub(crate) fn driver_regression(server: &Server) {
         });
         five(server, 310, |machine, factor| {
             base(machine)
-                .windows("Microsoft Windows XP", "5.1.2600")
+                .windows("Windows 8.1 Pro", "6.3.9600")
                 .took("lu", n(), xp * factor)
         });
     }
@@ -129,7 +130,7 @@ fn the_pages_show_the_slow_generation_its_regression_and_the_fix() {
         assert_says(&server.page(page), story);
     }
     assert_says(
-        &server.page("/changes/gtx-580/linux/270.41.06"),
+        &server.page("/changes.atom"),
         "270.41.06 fixes the regression in 270.26",
     );
 
@@ -201,7 +202,7 @@ fn the_pages_show_the_lu_regression_on_each_system() {
 
     let page = server.page("/cards/gtx-260");
     assert_says(&page, "GeForce GTX 260 on Windows: regressed in 258.96");
-    assert_says(&page, "4.90× on Windows 7, 1.28× on Windows XP");
+    assert_says(&page, "4.90× on Windows 7, 1.28× on Windows 8.1");
     assert_says(&page, "Also in 2 other metrics.");
     assert_says(&page, "258.96 ▲ 17.3 s");
 }

@@ -250,7 +250,7 @@ fn each_limit_is_refused_by_name_and_absurd_values_break_nothing() {
         "/cards/X",
         "/drivers/X/card.png",
         "/causes/X",
-        "/changes/X/X/X",
+        "/regressions/X",
         "/download/X",
     ];
     for value in [
@@ -270,10 +270,6 @@ fn each_limit_is_refused_by_name_and_absurd_values_break_nothing() {
             match answer.status {
                 // A parameter that a page does not use is ignored, but a path must name something.
                 200 => assert!(path.contains('?'), "{path}"),
-                303 => assert!(
-                    answer.header("location").starts_with("/search?q="),
-                    "{path}"
-                ),
                 400 | 404 if answer.header("content-type").contains("json") => {
                     drop(answer.problem())
                 }

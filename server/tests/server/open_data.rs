@@ -119,7 +119,6 @@ fn every_table_has_a_csv_with_exact_figures_and_all_its_rows() {
         "/changes?card=gtx-580",
         "/regressions/1",
         "/compare?driver=270.26&driver=270.41.06",
-        "/changes/gtx-580/linux/270.26",
         "/compare?card=gtx-460&card=gtx-580",
         &format!("/compare?report={id}&report={failed}"),
         &format!("/r/{id}"),

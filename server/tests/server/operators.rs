@@ -161,10 +161,6 @@ fn a_link_to_a_regrouped_card_is_redirected() {
         ("/cards/older?by=driver", "/cards/rtx-3090?by=driver"),
         ("/cards/oldest/card.png", "/cards/rtx-3090/card.png"),
         (
-            "/changes/older/linux/580.178.04",
-            "/changes/rtx-3090/linux/580.178.04",
-        ),
-        (
             "/compare?card=h200&card=older",
             "/compare?card=h200&card=rtx-3090",
         ),

@@ -172,7 +172,7 @@ fn conditions_and_search_results_read_as_sentences() {
             "/drivers",
             "have no timings on the same card and conditions, so they cannot be ranked.",
         ),
-        ("/cards?q=l4", "L4 Ada Lovelace – – 0 0 100%"),
+        ("/cards", "L4 Ada Lovelace – – 0 0 100%"),
         ("/search?q=570.86.99", "Driver 570.86.10"),
     ] {
         assert_says(&server.page(path), said);

@@ -209,13 +209,6 @@ fn otherwise_the_best_answers_come_first_and_what_is_unmeasured_is_said() {
     let answer = server.get(&address(&"x".repeat(4001)));
     assert_eq!(answer.status, 400);
     assert_says(&answer.body, "takes up to 4000 characters");
-
-    // The lists had a search of their own, whose links still work.
-    assert_says(&server.page("/cards?q=3090"), "2 results for “3090”");
-    assert_eq!(
-        server.get("/cards?q=802").header("location"),
-        "/search?q=802"
-    );
 }
 
 #[test]

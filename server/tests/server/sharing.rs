@@ -70,12 +70,11 @@ fn hostile_text_stays_text_everywhere() {
     for path in [
         "/",
         "/cards?metric=lu&split=os",
-        "/cards?q=%22%3E%3Cscript%3E&os=%22%3E%3Cscript%3E",
+        "/cards?os=%22%3E%3Cscript%3E",
         "/changes",
         "/changes.atom",
         "/drivers/580.10",
         &format!("/cards/{card}"),
-        &format!("/changes/{card}/linux/580.10"),
         &format!("/os/{os}"),
         &format!("/keys/{}", described["contributor"].as_str().unwrap()),
         &format!("/r/{}", ids[1]),

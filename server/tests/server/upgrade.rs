@@ -1,8 +1,8 @@
-//! A database made by the first release opens whole.
+//! A database made by any release opens whole.
 //!
-//! `fixtures/release-1` holds a `pg_dump` of that database and what the release answered from it.
-//! It has reports of every standing, failures, a deletion, a hiding and announced regressions.
-//! Both files are never edited.
+//! Each folder in `fixtures` holds a `pg_dump` of one release's database, and what that release
+//! answered from it. They have reports of every standing, failures, a deletion, hidings and
+//! regressions. The files are never edited.
 
 use std::io::Read;
 
@@ -16,13 +16,24 @@ use crate::harness::{Server, assert_says, command, run_sql};
 use crate::machine::Machine;
 use crate::ownership::delete;
 
-const DUMP: &[u8] = include_bytes!("../fixtures/release-1/database.sql.gz");
-const ANSWERS: &str = include_str!("../fixtures/release-1/answers.json");
+struct Release {
+    dump: &'static [u8],
+    answers: &'static str,
+}
 
-/// Restores the dump beside `host`'s own database, and gives its URL.
-fn restore(host: &Server) -> String {
+const FIRST: Release = Release {
+    dump: include_bytes!("../fixtures/release-1/database.sql.gz"),
+    answers: include_str!("../fixtures/release-1/answers.json"),
+};
+const SECOND: Release = Release {
+    dump: include_bytes!("../fixtures/release-2/database.sql.gz"),
+    answers: include_str!("../fixtures/release-2/answers.json"),
+};
+
+/// Restores the release's dump beside `host`'s own database, and gives its URL.
+fn restore(host: &Server, release: &Release) -> String {
     let mut dump = String::new();
-    flate2::read::GzDecoder::new(DUMP)
+    flate2::read::GzDecoder::new(release.dump)
         .read_to_string(&mut dump)
         .unwrap();
     host.sql("CREATE DATABASE released");
@@ -81,36 +92,25 @@ fn items<'a>(answer: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut 
         .flatten()
 }
 
-/// The id, link and time of each entry.
-fn feed_entries(feed: &str) -> Vec<[String; 3]> {
-    let feed = roxmltree::Document::parse(feed).unwrap();
-    let entries = feed.descendants().filter(|node| node.has_tag_name("entry"));
-    let fields = |entry: roxmltree::Node| {
-        ["id", "link", "updated"].map(|name| {
-            let field = entry
-                .children()
-                .find(|node| node.has_tag_name(name))
-                .unwrap();
-            field.attribute("href").or(field.text()).unwrap().to_owned()
-        })
-    };
-    let mut entries: Vec<_> = entries.map(fields).collect();
-    entries.sort();
-    entries
+#[test]
+fn the_first_releases_database_opens_whole() {
+    assert_opens_whole(&FIRST);
 }
 
 #[test]
-fn the_first_releases_database_keeps_its_reports_decisions_links_and_feed() {
-    let (host, released) = (
-        Server::start(),
-        serde_json::from_str::<Value>(ANSWERS).unwrap(),
-    );
+fn the_second_releases_database_opens_whole() {
+    assert_opens_whole(&SECOND);
+}
+
+fn assert_opens_whole(release: &Release) {
+    let host = Server::start();
+    let released: Value = serde_json::from_str(release.answers).unwrap();
     let text = |name: &str| released[name].as_str().unwrap();
-    let url = restore(&host);
+    let url = restore(&host, release);
     let server = serve(&host, &url);
 
     for (path, answer) in released["api"].as_object().unwrap() {
-        // That release gave a key a weight for each vote, and approximate quartiles above 32 votes.
+        // The first release gave a key a weight for each vote, and approximate quartiles above 32 votes.
         let mut answer = answer.clone();
         for group in items(&mut answer, "groups") {
             if group["votes"].as_u64().unwrap() > 32 || group["votes"] != group["contributors"] {
@@ -144,15 +144,18 @@ fn the_first_releases_database_keeps_its_reports_decisions_links_and_feed() {
         .unwrap()
     {
         server.page(&format!("/r/{}", report["id"].as_str().unwrap()));
+        server.page(&format!(
+            "/keys/{}",
+            report["contributor"].as_str().unwrap()
+        ));
     }
     let export = Sha256::digest(server.page("/api/v1/export"));
     assert_eq!(HEXLOWER.encode(&export), text("export_sha256"));
 
-    let entries = feed_entries(&server.page("/changes.atom"));
-    assert_eq!(entries, feed_entries(text("feed")));
-    assert_eq!(entries.len(), 3);
-    for [_, link, _] in entries {
-        server.page(link.strip_prefix("https://firstcall.example").unwrap());
+    // Two regressions, one of them with its fix.
+    assert_eq!(server.page("/changes.atom").matches("<entry>").count(), 3);
+    for id in [1, 2] {
+        assert_says(&server.page(&format!("/regressions/{id}")), "regressed in");
     }
 
     let problem = |id| {
@@ -174,9 +177,9 @@ fn the_first_releases_database_keeps_its_reports_decisions_links_and_feed() {
 }
 
 #[test]
-fn it_opens_too_if_that_release_was_stopped_in_the_middle_of_a_reindex() {
+fn it_opens_too_if_the_first_release_was_stopped_in_the_middle_of_a_reindex() {
     let host = Server::start();
-    let url = restore(&host);
+    let url = restore(&host, &FIRST);
     run_sql(
         &url,
         "DO $$ BEGIN PERFORM begin_rebuild('unfinished'); END $$",
@@ -213,7 +216,7 @@ fn store_as_released(url: &str, machine: &Machine) -> String {
 #[test]
 fn a_stored_report_that_cannot_be_read_whole_only_does_not_count() {
     let host = Server::start();
-    let url = restore(&host);
+    let url = restore(&host, &FIRST);
     let series = |n| json!({"metric": "m", "revision": n, "outcome": "measured", "cpu_wait_ns": 1});
     let machines = [
         Machine::of(98).card("NVIDIA L4").set("run", 1),

@@ -16,7 +16,7 @@ pub(super) const PAGES: &[&str] = &[
     "/cards?metric=lu",
     "/cards?persistence=off",
     "/cards?include=all",
-    "/cards?q=rtx",
+    "/search?q=rtx",
     "/cards/{card}",
     "/drivers",
     "/drivers/{driver}",

@@ -14,8 +14,8 @@ const CARD_WORDS: &str = "ada agx blackwell design desktop edition founders gefo
 const MODEL_PREFIXES: &str = "a b c gb gh gp gv h k l m p s sxm t v x";
 const MODEL_SUFFIXES: &str = "a b c d g gb m mx q s";
 /// The words of the systems' labels, apart from the distributions' names.
-const SYSTEM_WORDS: &str = "build gvisor jetson linux older on or server testing unstable vista \
-    windows wsl1 wsl2 xp r2";
+const SYSTEM_WORDS: &str = "build gvisor jetson linux older on or server testing unstable \
+    windows wsl1 wsl2 r2";
 /// The first release with CUDA, and a margin past the latest branch that we have seen.
 const DRIVER_MAJORS: std::ops::RangeInclusive<u32> = 169..=619;
 
@@ -134,7 +134,7 @@ mod tests {
             "Pop!_OS 22.04",
             "Windows 11 24H2",
             "Ubuntu 22.04 on WSL2",
-            "Windows XP",
+            "Windows Server 2012 R2",
         ] {
             assert!(is_known_system(label), "{label}");
         }

@@ -7,11 +7,6 @@ const FIRST_WINDOWS_11_BUILD: u32 = 22_000;
 
 /// The build number of each release (model-labelled).
 const CLIENT_BUILDS: &[(u32, &str)] = &[
-    (2600, "XP"),
-    (3790, "XP"),
-    (6000, "Vista"),
-    (6001, "Vista"),
-    (6002, "Vista"),
     (7600, "7"),
     (7601, "7"),
     (9200, "8"),
@@ -49,16 +44,14 @@ const SERVER_BUILDS: &[(u32, &str)] = &[
 
 /// The release's label. It is put together from known words and numbers, never from raw text.
 pub(super) fn release(facts: OsFacts<'_>) -> String {
-    let build = build(facts.kernel).or_else(|| build(facts.version));
-    let text = format!("{} {}", facts.name, facts.kernel).to_ascii_lowercase();
+    let build = build(facts.kernel);
     let listed = |table: &[(u32, &'static str)]| {
         let found = table.iter().find(|(listed, _)| Some(*listed) == build);
         found.map(|(_, release)| *release)
     };
 
-    // Server 2025 has the build of Windows 11 24H2, so only the product name tells them apart.
-    let server_only = listed(SERVER_BUILDS).is_some() && listed(CLIENT_BUILDS).is_none();
-    if facts.server || text.contains("server") || server_only {
+    // Server 2025 has the build of Windows 11 24H2, so only the product type tells them apart.
+    if facts.server {
         return match (listed(SERVER_BUILDS), server_year(facts.name), build) {
             (Some(release), ..) => format!("Windows Server {release}"),
             (None, Some(year), _) => format!("Windows Server {year}"),
@@ -70,40 +63,16 @@ pub(super) fn release(facts: OsFacts<'_>) -> String {
         (Some(release), _) => format!("Windows {release}"),
         (None, Some(build @ FIRST_WINDOWS_11_BUILD..)) => format!("Windows 11 (build {build})"),
         (None, Some(build @ FIRST_WINDOWS_10_BUILD..)) => format!("Windows 10 (build {build})"),
-        (None, _) => from_product_name(facts),
+        (None, _) => "Windows".to_owned(),
     }
 }
 
-/// The build in `10.0.22631`, `Windows-10-10.0.22631-SP0` or `26100.1742`.
-fn build(text: &str) -> Option<u32> {
-    let mut runs = text.split(|c: char| !c.is_ascii_digit() && c != '.');
-    runs.find_map(|run| {
-        let numbers: Vec<u32> = (run.split('.').map(|n| n.parse().ok())).collect::<Option<_>>()?;
-        match numbers[..] {
-            [5..=10, 0..=3, build @ 2600..=99_999, ..] => Some(build),
-            [build @ FIRST_WINDOWS_10_BUILD..=99_999, ..] => Some(build),
-            _ => None,
-        }
-    })
+/// The build in `10.0.22631`.
+fn build(kernel: &str) -> Option<u32> {
+    kernel.split('.').nth(2)?.parse().ok()
 }
 
 fn server_year(name: &str) -> Option<u32> {
     let numbers = name.split(|c: char| !c.is_ascii_digit());
     (numbers.filter_map(|number| number.parse().ok())).find(|year| (2003..2100).contains(year))
-}
-
-/// Without a build, the product name and the version (`24H2`) are all there is.
-fn from_product_name(facts: OsFacts<'_>) -> String {
-    let words: Vec<&str> = [facts.name, facts.version]
-        .iter()
-        .flat_map(|text| text.split_whitespace())
-        .collect();
-    let said = |word: &str| words.iter().any(|said| said.eq_ignore_ascii_case(word));
-    let releases = || CLIENT_BUILDS.iter().map(|(_, release)| *release);
-    let whole = releases().find(|release| release.split(' ').all(said));
-    let product = || (releases().filter_map(|release| release.split(' ').next())).find(|w| said(w));
-    match whole.or_else(product) {
-        Some(release) => format!("Windows {release}"),
-        None => "Windows".to_owned(),
-    }
 }

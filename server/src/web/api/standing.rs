@@ -44,8 +44,6 @@ struct FasterDriver {
     series: SeriesId,
     /// The time on that driver over the time on the report's.
     ratio: f64,
-    /// Always false: only confirmed findings are given.
-    unconfirmed: bool,
 }
 
 impl AmongPeers {
@@ -85,7 +83,6 @@ pub(super) async fn standing(
         driver: other.driver.to_string(),
         series: (&other.finding.series).into(),
         ratio: other.ratio,
-        unconfirmed: false,
     });
     let faster_drivers = faster_drivers.collect();
     Ok(Json(Standing {

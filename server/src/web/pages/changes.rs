@@ -66,7 +66,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
     let description = "Releases at which CUDA got slower, faster or less reliable, found from all cards together and in like conditions.";
     let mut page = Page::new(&context, "Which driver changed it?", description);
     if let Some(latest) = listed.first() {
-        page = super::event::pictured(page, &context, &latest.event, None, &names);
+        page = super::event::pictured(page, &context, &latest.event, &names);
     }
     let view = Changes {
         page,

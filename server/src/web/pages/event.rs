@@ -5,14 +5,13 @@ use askama::Template;
 use super::card::AcrossDrivers;
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::domain::grouping::DriverVersion;
-use crate::domain::model::{Event, Kind, Step};
-use crate::domain::{Dimension, Filter, Names, Series};
+use crate::domain::model::{Event, Kind};
+use crate::domain::{Dimension, Filter, Names};
 use crate::picture::{Bar, Preview, Tone};
 use crate::web::context::{RequestContext, Segment};
 use crate::web::links;
-use crate::web::parts::{Entries, Figure, Table, advice, events};
+use crate::web::parts::{Entries, Figure, Table, events};
 use crate::web::problem::{Problem, Result};
-use crate::web::selection::SeriesChoice;
 use crate::web::words;
 
 const MOST_CARDS: usize = 40;
@@ -30,7 +29,6 @@ struct EventPage {
     cards: Vec<(String, String)>,
     findings: Option<Table>,
     chart: Option<Figure>,
-    comparisons: Option<Table>,
     after: Option<Entries>,
     before: Option<Entries>,
 }
@@ -41,14 +39,11 @@ impl View for EventPage {
     }
 
     fn tables(&mut self) -> Vec<NamedTable<'_>> {
-        vec![
-            ("findings", &mut self.findings),
-            ("comparisons", &mut self.comparisons),
-        ]
+        vec![("findings", &mut self.findings)]
     }
 }
 
-pub(super) async fn by_id(context: RequestContext, Segment(id): Segment) -> Rendered {
+pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rendered {
     let missing = || Problem::not_found("there is no regression with this number");
     let (id, knowledge) = (id.parse().map_err(|_| missing())?, context.knowledge()?);
     let mut found = knowledge.events.iter().find(|published| published.id == id);
@@ -82,7 +77,7 @@ pub(super) async fn by_id(context: RequestContext, Segment(id): Segment) -> Rend
         }
     }
     let event = &found.ok_or_else(missing)?.event;
-    let mut view = EventPage::new(&context, event, false).await?;
+    let mut view = EventPage::new(&context, event).await?;
     let filter = Filter::counted().with(Dimension::Platform, &event.platform);
     let by_card = context
         .ask(|votes| {
@@ -101,70 +96,11 @@ pub(super) async fn by_id(context: RequestContext, Segment(id): Segment) -> Rend
         .filter(|(_, card)| event.lead().cards.contains(card))
         .max()
     {
-        view.add_card(
-            &context,
-            &filter.with(Dimension::Card, &card),
-            &event.lead().series,
-        )
-        .await?;
-        view.comparisons = None;
+        let filter = filter.with(Dimension::Card, &card);
+        let names = context.names().await?;
+        let across = AcrossDrivers::load(&context, &filter, &event.lead().series, &names).await?;
+        view.chart = across.and_then(|across| across.chart);
     }
-    render(&context, view).await
-}
-
-/// What one driver did to one card on one platform.
-pub(super) async fn of_card(
-    context: RequestContext,
-    Segment((card, platform, driver)): Segment<(String, String, String)>,
-) -> Rendered {
-    let (names, knowledge) = (context.names().await?, context.knowledge()?);
-    let known = names
-        .find(Dimension::Card, &card)
-        .zip(names.find(Dimension::Platform, &platform));
-    let Some(((card_name, platform_name), driver)) = known.zip(DriverVersion::parse(&driver))
-    else {
-        return Err(Problem::not_found(
-            "no report has this card, platform and driver",
-        ));
-    };
-    let filter = Filter::counted()
-        .with(Dimension::Card, &card)
-        .with(Dimension::Platform, &platform);
-    let wanted = SeriesChoice::from(&context.params)?;
-    let mut series = context
-        .ask(|votes| wanted.resolve(&votes.select(&filter)))
-        .await?;
-
-    let came_with_driver = |step: Step| step.last_before < driver && driver <= step.first_after;
-    let of_card = knowledge
-        .on_platform(&platform)
-        .map(|published| &published.event)
-        .filter(|event| event.cards().contains(&*card));
-    let here = of_card.filter(|event| {
-        came_with_driver(event.lead().start) || event.fix().is_some_and(came_with_driver)
-    });
-    let mut view = match here.min_by_key(|event| !event.series().contains(&&series)) {
-        Some(event) => {
-            if !event.series().contains(&&series) {
-                series = event.lead().series.clone();
-            }
-            EventPage::new(&context, event, !came_with_driver(event.lead().start)).await?
-        }
-        None => {
-            let title = format!(
-                "{} on {}: driver {driver}",
-                card_name.label, platform_name.label
-            );
-            let machine = names.setup_of_card(&card);
-            let description =
-                advice::sentence(&knowledge.advise(driver, &platform, &machine), &names);
-            EventPage {
-                cards: vec![(card_name.label.clone(), links::card(&card))],
-                ..EventPage::empty(Page::new(&context, title, description))
-            }
-        }
-    };
-    view.add_card(&context, &filter, &series).await?;
     render(&context, view).await
 }
 
@@ -179,33 +115,23 @@ impl EventPage {
             cards: Vec::new(),
             findings: None,
             chart: None,
-            comparisons: None,
             after: None,
             before: None,
         }
     }
 
-    /// With `of_fix`, the page opens with the event's fix.
-    async fn new(context: &RequestContext, event: &Event, of_fix: bool) -> Result<Self> {
-        let (names, start) = (context.names().await?, event.lead().start);
-        let fix = event.fix().filter(|_| of_fix);
-        let title = match fix {
-            Some(fix) => format!(
-                "{}: {}",
-                events::machines(event, &names),
-                events::fix_headline(event, fix)
-            ),
-            None => events::title(event, &names),
-        };
+    async fn new(context: &RequestContext, event: &Event) -> Result<Self> {
+        let names = context.names().await?;
+        let start = event.lead().start;
         let page = Page::new(
             context,
-            title,
-            events::detail(event, fix.unwrap_or(start), &names),
+            events::title(event, &names),
+            events::detail(event, start, &names),
         );
         let release =
             |label, driver: DriverVersion| (label, driver.to_string(), Some(links::driver(driver)));
-        let facts = match event.is_regression() {
-            true => vec![
+        let facts = if event.is_regression() {
+            vec![
                 release("Last good", start.last_before),
                 release("First known bad", start.first_after),
                 release("Last known bad", event.last_known()),
@@ -214,11 +140,12 @@ impl EventPage {
                     .map_or(("Fixed in", "no fix is known".to_owned(), None), |fix| {
                         release("Fixed in", fix.first_after)
                     }),
-            ],
-            false => vec![
+            ]
+        } else {
+            vec![
                 release("Last slow", start.last_before),
                 release("First known fast", start.first_after),
-            ],
+            ]
         };
         let cards: Vec<_> = event.cards().into_iter().collect();
         let reports = async |is_on_side: &(dyn Fn(DriverVersion) -> bool + Sync)| {
@@ -258,34 +185,14 @@ impl EventPage {
             after: reports(&|driver| (start.first_after..=event.last_known()).contains(&driver))
                 .await?,
             before: reports(&|driver| driver == start.last_before).await?,
-            ..Self::empty(pictured(page, context, event, fix, &names))
+            ..Self::empty(pictured(page, context, event, &names))
         })
-    }
-
-    async fn add_card(
-        &mut self,
-        context: &RequestContext,
-        filter: &Filter,
-        series: &Series,
-    ) -> Result<()> {
-        if let Some(across) =
-            AcrossDrivers::load(context, filter, series, &*context.names().await?).await?
-        {
-            (self.chart, self.comparisons) = (across.chart, across.comparisons);
-        }
-        Ok(())
     }
 }
 
-/// Makes a link to the page unfurl as the event, or as its fix if one is given.
-pub(super) fn pictured(
-    page: Page,
-    context: &RequestContext,
-    event: &Event,
-    fix: Option<Step>,
-    names: &Names,
-) -> Page {
-    let step = fix.unwrap_or(event.lead().start);
+/// Makes a link to the page unfurl as the event.
+pub(super) fn pictured(page: Page, context: &RequestContext, event: &Event, names: &Names) -> Page {
+    let step = event.lead().start;
     let (estimate, place) = (step.estimate, events::place(step));
     let (figure, direction, values) = match (estimate.failure_rates, estimate.ratio) {
         (Some(rates), _) => (words::percent(rates[1]), "fail", rates),
@@ -302,10 +209,7 @@ pub(super) fn pictured(
         },
         marked,
     };
-    let verdict = words::capitalised(&fix.map_or_else(
-        || events::headline(event),
-        |fix| events::fix_headline(event, fix),
-    ));
+    let verdict = words::capitalised(&events::headline(event));
     let (tone, question_mark) = match (event.is_confirmed(), estimate.ratio > 1.0) {
         (false, _) => (Tone::Neutral, "?"),
         (true, true) => (Tone::Bad, ""),

@@ -5,10 +5,9 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use firstcall_report::Timestamp;
 
-use crate::domain::publication::{Announcement, FeedEntry, Published};
+use crate::domain::publication::{FeedEntry, Published};
 use crate::web::chosen_events::ChosenEvents;
 use crate::web::context::RequestContext;
-use crate::web::params::Params;
 use crate::web::parts::events;
 use crate::web::problem::{Problem, Result};
 
@@ -44,10 +43,7 @@ pub(super) async fn show(context: RequestContext) -> Result<impl IntoResponse> {
             .iter()
             .map(move |entry| (published, entry))
     });
-    let is_of_card = |old: &Announcement| chosen.card().is_none_or(|card| card == old.card);
-    let mut all: Vec<_> = all
-        .filter(|(_, entry)| entry.announced_as.as_ref().is_none_or(is_of_card))
-        .collect();
+    let mut all: Vec<_> = all.collect();
     all.sort_by_key(|(_, entry)| std::cmp::Reverse((entry.at, entry.is_fix)));
     all.truncate(ENTRIES);
     let entry = |&(Published { id, event, .. }, entry): &(&Published, &FeedEntry)| {
@@ -56,15 +52,13 @@ pub(super) async fn show(context: RequestContext) -> Result<impl IntoResponse> {
             || events::headline(event),
             |fix| events::fix_headline(event, fix),
         );
-        let (id, link) = match &entry.announced_as {
-            Some(old) => first_release_links(old),
-            None => (
-                events::link(*id) + if entry.is_fix { "#fix" } else { "" },
-                events::link(*id),
-            ),
-        };
+        let link = events::link(*id);
         Entry {
-            id,
+            id: if entry.is_fix {
+                format!("{link}#fix")
+            } else {
+                link.clone()
+            },
             title: format!(
                 "{}, {}: {headline}",
                 events::machines(event, &names),
@@ -89,24 +83,4 @@ pub(super) async fn show(context: RequestContext) -> Result<impl IntoResponse> {
     };
     let xml = feed.render().map_err(Problem::internal)?;
     Ok(([(CONTENT_TYPE, "application/atom+xml; charset=utf-8")], xml))
-}
-
-/// The id and the link that the first release gave an entry.
-fn first_release_links(old: &Announcement) -> (String, String) {
-    let Announcement {
-        card,
-        platform,
-        from,
-        to,
-        ..
-    } = old;
-    let list = Params::default()
-        .with("card", card)
-        .with("platform", platform)
-        .link("/changes");
-    let verdict = if old.is_slower { "slower" } else { "faster" };
-    let page = Params::default()
-        .with("metric", &old.series)
-        .link(&format!("/changes/{card}/{platform}/{to}"));
-    (format!("{list}#{from}-{to}-{verdict}"), page)
 }

@@ -1,13 +1,11 @@
 //! All cards, all drivers or all systems.
 
 use askama::Template;
-use axum::response::{IntoResponse, Redirect};
 
 use super::subject::group_preview;
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::domain::{Dimension, Filter, search};
+use crate::domain::{Dimension, Filter};
 use crate::web::context::RequestContext;
-use crate::web::params::Params;
 use crate::web::parts::{Controls, Figure, Listing, Pager, Select, Table, overview};
 use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
@@ -62,10 +60,12 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
     let names = context.names().await?;
     let by: Vec<_> = [dimension].into_iter().chain(split).collect();
     let wanted = SeriesChoice::from(params)?;
-    let query = params.get("q").unwrap_or_default();
-    let is_whole_list = query.is_empty() && filter == Filter::counted();
-    let family = dimension.family().filter(|_| is_whole_list);
-    let (available, series, total, mut groups, families) = context
+    let family = if filter == Filter::counted() {
+        dimension.family()
+    } else {
+        None
+    };
+    let (available, series, total, groups, families) = context
         .ask(|votes| {
             let votes = votes.select(&filter);
             let available = votes.series();
@@ -76,20 +76,6 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
         })
         .await?;
 
-    // No form sends `q` here, but posted links have it.
-    let mut found = Vec::new();
-    if !query.is_empty() {
-        found = search::scored(query, dimension, &names);
-        if found.is_empty() && params.get("csv").is_none() && !context.wants_picture {
-            let everywhere = Params::default().with("q", query).link("/search");
-            return Ok(Redirect::to(&everywhere).into_response());
-        }
-        groups.retain(|group| {
-            found
-                .iter()
-                .any(|(_, name)| group.setup.get(dimension) == Some(&name.key))
-        });
-    }
     let listing = Listing::new(&by, groups, &names);
     let (chart, table, pager) = listing.page(&context, &series, &names.machine(&filter))?;
 
@@ -99,8 +85,7 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
         let chart = families.leaders(&context, &series, MOST_FAMILIES);
         broader = chart.zip(families.gap(&context, &filter, &series).await?);
     }
-    let total = total.first().filter(|_| query.is_empty());
-    let total = total.map(|all| &all.figures);
+    let total = total.first().map(|all| &all.figures);
     let lede = match total.and_then(|figures| Some((figures.median()?, figures))) {
         Some((median, figures)) => format!(
             "{} typically takes {median} ({}). {}",
@@ -111,9 +96,6 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
                 .await?
                 .unwrap_or_default(),
         ),
-        None if !query.is_empty() => {
-            format!("{} for “{query}”.", words::count(found.len(), "result"))
-        }
         None if names.in_order(dimension).is_empty() => "Nothing has been measured yet.".to_owned(),
         None => "No report fits this metric and these filters.".to_owned(),
     };
@@ -122,7 +104,7 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
         Select::dimensions("split", "Split by", &splits, split).or_blank("Nothing"),
     ];
     let controls = Controls::new(&context, main)
-        .keeping(&context, &["q", "sort", "order"])
+        .keeping(&context, &["sort", "order"])
         .with_filters(&context, &names, None);
     let filters = selection::in_words(&filter, None, &names);
     let preview = group_preview("All reports", title, &series, total, listing.bars());

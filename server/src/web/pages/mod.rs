@@ -56,8 +56,7 @@ pub(super) fn routes() -> Router<App> {
         ("/r/{id}", get(report::show)),
         ("/compare", get(compare::show)),
         ("/changes", get(changes::show)),
-        ("/changes/{card}/{platform}/{driver}", get(event::of_card)),
-        ("/regressions/{id}", get(event::by_id)),
+        ("/regressions/{id}", get(event::show)),
     ];
     for (list, one, dimension) in [
         ("/cards", "/cards/{card}", Card),

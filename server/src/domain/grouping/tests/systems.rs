@@ -97,41 +97,29 @@ fn linux_releases_are_named_at_the_right_grain() {
 }
 
 #[test]
-fn windows_releases_go_by_build_then_by_name() {
-    for (name, version, build, label) in [
-        ("Windows 10 Pro", "", "10.0.22631", "Windows 11 23H2"),
-        ("Windows 10 Home", "", "10.0.19045.5011", "Windows 10 22H2"),
-        ("Windows 11 Pro", "24H2", "10.0.26100", "Windows 11 24H2"),
-        ("Windows 11 Pro", "24H2", "", "Windows 11 24H2"),
-        ("Windows 11 Pro", "", "", "Windows 11"),
-        ("", "", "10.0.29000", "Windows 11 (build 29000)"),
-        (
-            "Windows Server 2025 Datacenter",
-            "",
-            "10.0.26100",
-            "Windows Server 2025",
-        ),
+fn windows_releases_go_by_build_and_product_type() {
+    use WindowsProduct::{Client, Server};
+    for (name, product, build, label) in [
+        ("Windows 10 Pro", Client, "10.0.22631", "Windows 11 23H2"),
+        ("Windows 10 Home", Client, "10.0.19045", "Windows 10 22H2"),
+        ("Windows 11 Pro", Client, "10.0.26100", "Windows 11 24H2"),
+        ("", Client, "10.0.29000", "Windows 11 (build 29000)"),
+        ("", Server, "10.0.26100", "Windows Server 2025"),
+        ("", Server, "10.0.20348", "Windows Server 2022"),
         (
             "Windows Server 2028",
-            "",
+            Server,
             "10.0.31000",
             "Windows Server 2028",
         ),
-        ("", "", "10.0.20348", "Windows Server 2022"),
-        ("Windows 8.1 Pro", "", "6.3.9600", "Windows 8.1"),
-        ("Windows 7 Ultimate", "", "6.1.7600", "Windows 7"),
-        ("Microsoft Windows XP", "", "5.1.2600", "Windows XP"),
-        ("Windows XP", "", "", "Windows XP"),
-        ("<script>", "", "", "Windows"),
+        ("Windows 8.1 Pro", Client, "6.3.9600", "Windows 8.1"),
+        ("Windows 7 Ultimate", Client, "6.1.7600", "Windows 7"),
+        ("<script>", Client, "", "Windows"),
     ] {
-        assert_eq!(
-            os_of(system(Family::Windows, ["", name, version, build])).label,
-            label
-        );
+        let mut host = system(Family::Windows, ["", name, "", build]);
+        host.os.product_type = Some(product);
+        assert_eq!(os_of(host).label, label);
     }
-    let mut server = host(Family::Windows, "10.0.26100");
-    server.os.product_type = Some(WindowsProduct::Server);
-    assert_eq!(os_of(server).key.as_str(), "windows-server-2025");
 }
 
 #[test]
@@ -142,7 +130,7 @@ fn an_id_cannot_pass_for_another_system() {
         (Family::Linux, ["ubuntu", "", "24.04--on-wsl2", ""]),
         (Family::Linux, ["ubuntu", "", "24.04", "5.15-WSL2"]),
         (Family::Linux, ["windows", "", "7", ""]),
-        (Family::Windows, ["", "Windows 7", "", ""]),
+        (Family::Windows, ["", "Windows 7", "", "6.1.7601"]),
         (Family::Linux, ["麒麟", "", "10", ""]),
         (Family::Linux, ["统信", "", "10", ""]),
     ]
