@@ -27,4 +27,6 @@ pub use error_codes::{cuda as cuda_error, nvml as nvml_error};
 pub use generation::Generation;
 pub use nanos::Nanos;
 pub use payload::*;
-pub use signed::{DeleteToken, Deletion, Error, PublicKey, ReportId, SecretKey, SignedReport};
+pub use signed::{
+    DeleteToken, Deletion, Error, PublicKey, ReportId, SecretKey, SignedReport, saved_json,
+};

@@ -28,7 +28,7 @@ impl Envelope {
     }
 
     pub(super) fn open(file: &[u8], typ: &'static str) -> Result<Self, Error> {
-        let json = saved::json(file)?;
+        let json = saved::saved_json(file)?;
         if saved::is_unsigned(&json) {
             return Err(Error::Unsigned);
         }

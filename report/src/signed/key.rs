@@ -68,7 +68,7 @@ impl SecretKey {
 
     /// Reads a private JWK, however the file was saved or pasted.
     pub fn from_jwk(file: &[u8]) -> Result<Self, Error> {
-        let jwk = super::saved::json(file).map_err(|_| Error::Key("it is not a JSON Web Key"))?;
+        let jwk = super::saved_json(file).map_err(|_| Error::Key("it is not a JSON Web Key"))?;
         let public = PublicKey::from_jwk(&jwk)?;
         let seed = jwk["d"].as_str().and_then(decode_array);
         let key = Self::from_seed(seed.ok_or(Error::Key("its private part d is missing or cut"))?);

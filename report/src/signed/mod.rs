@@ -11,6 +11,7 @@ pub use deletion::{DeleteToken, Deletion};
 pub use error::Error;
 pub use id::ReportId;
 pub use key::{PublicKey, SecretKey};
+pub use saved::saved_json;
 
 use crate::Report;
 use envelope::Envelope;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::pin::pin;
 
 use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytes;
 use firstcall_report::text::count;
-use firstcall_report::{Error as FileError, ReportId, limits};
+use firstcall_report::{Error as FileError, ReportId, limits, saved_json};
 use futures_util::{Stream, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -123,12 +124,13 @@ async fn take(store: &Store, ingest: &Ingest, line: &[u8]) -> Result<Outcome, Re
     }
 }
 
-/// It is plain ASCII, so this reads it behind a byte order mark and in UTF-16 too.
 fn tombstone(line: &[u8]) -> Option<Tombstone> {
+    // A longer line is a report, which need not be parsed twice.
     const LONGEST: usize = 200;
-    let line = Some(line).filter(|line| line.len() <= LONGEST)?;
-    let text: Vec<_> = line.iter().copied().filter(u8::is_ascii_graphic).collect();
-    serde_json::from_slice(&text).ok()
+    if line.len() > LONGEST {
+        return None;
+    }
+    serde_json::from_value(saved_json(line).ok()?).ok()
 }
 
 impl Totals {
@@ -177,9 +179,11 @@ fn read_lines(path: &Path, mut wanted: impl FnMut(Vec<u8>) -> bool) -> io::Resul
             "it is compressed; pipe it through gunzip to `import -`",
         ));
     }
+    let mut file = BufReader::new(DecodeReaderBytes::new(file));
     loop {
         // One byte over the limit is enough to have the line refused by name.
-        let (mut line, most) = (Vec::new(), limits::FILE_BYTES as u64 + 1);
+        let most = limits::FILE_BYTES as u64 + 1;
+        let mut line = Vec::new();
         if file.by_ref().take(most).read_until(b'\n', &mut line)? == 0 {
             return Ok(());
         }

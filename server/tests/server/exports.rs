@@ -96,6 +96,17 @@ fn an_export_rebuilds_a_mirror_with_identical_summaries_and_follows_deletions() 
 }
 
 #[test]
+fn an_export_that_powershell_saved_as_utf16_is_imported_with_its_deletions() {
+    let [kept, deleted] = [1, 2].map(|owner| Machine::of(owner).signed());
+    let id = SignedReport::read(deleted.as_bytes()).unwrap().id();
+    let text = format!("\u{feff}{{\"deleted\":\"{id}\"}}\r\n{kept}\r\n");
+    let file = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let said = "Imported 1 new report: 0 known already, 1 deleted.\n";
+    let folder = TempDir::new().unwrap();
+    assert_eq!(import(folder.path(), file), (Some(0), said.to_owned()));
+}
+
+#[test]
 fn an_export_goes_on_after_a_report_that_is_shown_hidden_or_deleted() {
     let server = Server::start();
     let machines = [1, 2, 3, 4].map(Machine::of);
