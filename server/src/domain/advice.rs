@@ -13,7 +13,19 @@ use super::publication::Published;
 use super::{Dimension, Name, Names, Run, Selection, Series, Setup};
 
 // The gravest comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    utoipa::ToSchema,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Recommendation {
     Avoid,
@@ -24,12 +36,7 @@ pub(crate) enum Recommendation {
 
 impl Recommendation {
     pub(crate) fn key(self) -> &'static str {
-        match self {
-            Self::Avoid => "avoid",
-            Self::Suspect => "suspect",
-            Self::Fine => "fine",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 

@@ -1,6 +1,22 @@
 //! The ways in which reports can be filtered and split.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+use strum::{EnumCount, EnumIter, IntoStaticStr, VariantArray};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    EnumCount,
+    EnumIter,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Dimension {
     Card,
     Driver,
@@ -20,30 +36,28 @@ pub(crate) enum Dimension {
 }
 
 impl Dimension {
-    pub(crate) const ALL: [Self; 14] = [
-        Self::Card,
-        Self::Driver,
-        Self::Os,
-        Self::Platform,
-        Self::Generation,
-        Self::Branch,
-        Self::Persistence,
-        Self::Held,
-        Self::GpuCount,
-        Self::Virtualisation,
-        Self::DriverModel,
-        Self::Library,
-        Self::Month,
-        Self::Standing,
-    ];
-
     /// Its name in URLs and in the database.
     pub(crate) fn name(self) -> &'static str {
-        self.words().0
+        self.into()
     }
 
     pub(crate) fn title(self) -> &'static str {
-        self.words().1
+        match self {
+            Self::Card => "Card",
+            Self::Driver => "Driver",
+            Self::Os => "Operating system",
+            Self::Platform => "Platform",
+            Self::Generation => "Card generation",
+            Self::Branch => "Driver branch",
+            Self::Persistence => "Persistence mode",
+            Self::Held => "GPU already held",
+            Self::GpuCount => "GPU count",
+            Self::Virtualisation => "Virtualisation",
+            Self::DriverModel => "Driver model",
+            Self::Library => "Library version",
+            Self::Month => "Month of the latest run",
+            Self::Standing => "Standing",
+        }
     }
 
     /// The broader dimension whose key follows from this one's.
@@ -65,23 +79,18 @@ impl Dimension {
         }
     }
 
-    #[cfg(test)]
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|found| found.name() == name)
-    }
-
     /// Every key that it can have, where those are a fixed list.
-    pub(crate) fn keys(self) -> Option<&'static [&'static str]> {
+    pub(crate) fn keys(self) -> Option<Vec<&'static str>> {
         Some(match self {
-            Self::Platform => &["linux", "windows", "wsl2", "wsl1", "jetson", "gvisor"],
-            Self::Persistence => &["on", "off", "unknown"],
-            Self::Held => &["yes", "no", "unknown"],
-            Self::GpuCount => &[
+            Self::Platform => vec!["linux", "windows", "wsl2", "wsl1", "jetson", "gvisor"],
+            Self::Persistence => vec!["on", "off", "unknown"],
+            Self::Held => vec!["yes", "no", "unknown"],
+            Self::GpuCount => vec![
                 "0", "1", "2", "3", "4", "5", "6", "7", "8", "many", "unknown",
             ],
-            Self::Virtualisation => &["bare-metal", "virtual-machine", "vgpu", "unknown"],
-            Self::DriverModel => &["wddm", "tcc", "mcdm", "other", "unknown"],
-            Self::Standing => &[
+            Self::Virtualisation => vec!["bare-metal", "virtual-machine", "vgpu", "unknown"],
+            Self::DriverModel => vec!["wddm", "tcc", "mcdm", "other", "unknown"],
+            Self::Standing => vec![
                 "counted",
                 "unreadable",
                 "impossible",
@@ -116,24 +125,5 @@ impl Dimension {
             self,
             Self::Driver | Self::Branch | Self::Library | Self::Month
         )
-    }
-
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Card => ("card", "Card"),
-            Self::Driver => ("driver", "Driver"),
-            Self::Os => ("os", "Operating system"),
-            Self::Platform => ("platform", "Platform"),
-            Self::Generation => ("generation", "Card generation"),
-            Self::Branch => ("branch", "Driver branch"),
-            Self::Persistence => ("persistence", "Persistence mode"),
-            Self::Held => ("held", "GPU already held"),
-            Self::GpuCount => ("gpu_count", "GPU count"),
-            Self::Virtualisation => ("virtualisation", "Virtualisation"),
-            Self::DriverModel => ("driver_model", "Driver model"),
-            Self::Library => ("library", "Library version"),
-            Self::Month => ("month", "Month of the latest run"),
-            Self::Standing => ("standing", "Standing"),
-        }
     }
 }

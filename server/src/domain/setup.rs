@@ -29,9 +29,10 @@ impl Setup {
     /// Reads text such as `card=rtx-3090 held=no`.
     #[cfg(test)]
     pub(crate) fn parse(text: &str) -> Self {
+        use strum::IntoEnumIterator;
         let pairs = text.split(' ').filter_map(|pair| {
             let (name, key) = pair.split_once('=')?;
-            Some((Dimension::named(name)?, key))
+            Some((Dimension::iter().find(|one| one.name() == name)?, key))
         });
         pairs.collect()
     }

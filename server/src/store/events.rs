@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 
 use super::{Lock, Result, Store};
 use crate::domain::grouping::DriverVersion;
-use crate::domain::model::{Event, Kind};
+use crate::domain::model::Event;
 use crate::domain::publication::{self, EventRecord, Published};
 
 impl Store {
@@ -49,7 +49,7 @@ async fn select(connection: &mut PgConnection, id: Option<i64>) -> Result<Vec<Ev
             Some(EventRecord {
                 id: Some(row.id),
                 platform: row.platform,
-                kind: Kind::ALL.into_iter().find(|kind| kind.key() == row.kind)?,
+                kind: row.kind.parse().ok()?,
                 last_before: DriverVersion::parse(&row.last_before)?,
                 first_after: DriverVersion::parse(&row.first_after)?,
                 confirmed_at: row.confirmed_at.map(time),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use smol_str::SmolStr;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
+use strum::IntoEnumIterator;
 
 use super::Result;
 use crate::domain::{
@@ -52,9 +53,7 @@ pub(super) fn run(row: &PgRow) -> Result<Run> {
         let of_library = attempts.entry(library).or_default();
         of_library.insert(Series::from_key(series), attempt);
     }
-    let but_library = Dimension::ALL
-        .into_iter()
-        .filter(|one| *one != Dimension::Library);
+    let but_library = Dimension::iter().filter(|one| *one != Dimension::Library);
     let mut run = Run {
         failure: failure(row)?,
         measured_at: row.try_get("measured_at")?,
@@ -107,7 +106,7 @@ pub(super) fn vote(row: &PgRow) -> Result<Vote> {
     Ok(Vote {
         since: month("first_since")?..=month("last_since")?,
         failure: failure(row)?,
-        setup: setup(row, Dimension::ALL.into_iter())?,
+        setup: setup(row, Dimension::iter())?,
         spelling: spelling(row)?,
         values: values.collect(),
     })

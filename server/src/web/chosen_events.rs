@@ -1,11 +1,27 @@
 //! The regressions and improvements that a query chooses.
 
+use serde::Deserialize;
+use utoipa::IntoParams;
+
 use super::context::RequestContext;
 use super::problem::Result;
-use super::selection::{SeriesChoice, check_key};
+use super::query::{self, Choice};
+use super::selection::SeriesChoice;
 use crate::domain::advice::DriverKnowledge;
+use crate::domain::grouping::Platform;
 use crate::domain::publication::Published;
 use crate::domain::{Dimension, Filter, Series, Setup};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct EventsQuery {
+    /// A card's key: keeps what concerns that card
+    card: Option<String>,
+    /// A platform's key
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(schema_with = Platform::choices)]
+    platform: Option<Platform>,
+}
 
 /// The events and changes that `card`, `platform` and `metric` ask for.
 pub(super) struct ChosenEvents {
@@ -20,28 +36,28 @@ pub(super) struct ChosenEvents {
 
 impl ChosenEvents {
     pub(super) async fn from(context: &RequestContext) -> Result<Self> {
-        let (params, mut filter, mut series) = (&context.params, Filter::counted(), None);
-        for dimension in [Dimension::Card, Dimension::Platform] {
-            if let Some(key) = params.get(dimension.name()) {
-                check_key(params, dimension)?;
-                filter = filter.with(dimension, key);
-            }
+        let EventsQuery { card, platform } = context.params.read()?;
+        let mut filter = Filter::counted();
+        let mut machine = Setup::default();
+        if let Some(card) = &card {
+            filter = filter.with(Dimension::Card, card);
+            machine = context.names().await?.setup_of_card(card);
         }
-        let wanted = SeriesChoice::from(params)?;
-        if params.get("metric").is_some() {
+        if let Some(platform) = platform {
+            filter = filter.with(Dimension::Platform, platform.key());
+        }
+        let wanted = SeriesChoice::from(&context.params)?;
+        let mut series = None;
+        if wanted.names_a_metric() {
             series = Some(
                 context
                     .ask(|votes| wanted.resolve(&votes.select(&filter)))
                     .await?,
             );
         }
-        let names = context.names().await?;
         Ok(Self {
             filter,
-            machine: params
-                .get("card")
-                .map(|card| names.setup_of_card(card))
-                .unwrap_or_default(),
+            machine,
             series,
             is_whole_metric: wanted.is_whole_metric(),
         })

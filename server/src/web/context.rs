@@ -6,6 +6,7 @@ use axum::extract::{FromRequestParts, MatchedPath, Path, RawPathParams};
 use axum::http::request::Parts;
 use firstcall_report::ReportId;
 use firstcall_report::text::is_control;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::params::Params;
@@ -29,6 +30,13 @@ pub(super) struct RequestContext {
     pub(super) path: String,
     pub(super) params: Params,
     pub(super) wants_picture: bool,
+    /// The name of the page's table that is asked for as CSV.
+    pub(super) csv: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct CsvQuery {
+    csv: Option<String>,
 }
 
 impl RequestContext {
@@ -102,6 +110,7 @@ impl FromRequestParts<App> for RequestContext {
             app: app.clone(),
             site: app.site.for_visitor(&parts.headers),
             path: path.to_owned(),
+            csv: params.read::<CsvQuery>()?.csv,
             params,
             wants_picture,
         })

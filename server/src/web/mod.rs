@@ -16,6 +16,7 @@ mod parts;
 mod pictures;
 mod problem;
 mod proxies;
+mod query;
 mod selection;
 mod site;
 mod submission;

@@ -1,8 +1,7 @@
 //! A URL's query. It holds all of a page's state, so links are made by changing one.
 
-use std::ops::RangeInclusive;
-
 use firstcall_report::text::is_control;
+use serde::de::DeserializeOwned;
 
 use super::problem::{Problem, Result};
 
@@ -29,6 +28,19 @@ impl Params {
         Ok(Self(pairs))
     }
 
+    /// The parameters that `T` has fields for. It ignores the others.
+    pub(super) fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        let query = self.encoded();
+        let fields = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+        serde_path_to_error::deserialize(fields).map_err(|error| {
+            let cause = error.inner();
+            Problem::bad_query(match error.path().iter().next() {
+                Some(name) => format!("{name} {cause}"),
+                None => format!("the query has a {cause}"),
+            })
+        })
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.all(name).first().copied()
     }
@@ -36,37 +48,6 @@ impl Params {
     pub(super) fn all(&self, name: &str) -> Vec<&str> {
         let named = self.0.iter().filter(|(other, _)| other == name);
         named.map(|(_, value)| value.as_str()).collect()
-    }
-
-    /// The one of `choices` that the parameter names; an error lists them.
-    pub(super) fn choice<T: Copy>(
-        &self,
-        name: &str,
-        choices: &[T],
-        word: impl Fn(T) -> &'static str,
-    ) -> Result<Option<T>> {
-        let Some(given) = self.get(name) else {
-            return Ok(None);
-        };
-        let found = choices
-            .iter()
-            .copied()
-            .find(|choice| word(*choice) == given);
-        found.map(Some).ok_or_else(|| {
-            let words: Vec<_> = choices.iter().copied().map(word).collect();
-            Problem::bad_query(format!("{name} must be one of: {}", words.join(", ")))
-        })
-    }
-
-    pub(super) fn number(&self, name: &str, range: RangeInclusive<i64>) -> Result<Option<i64>> {
-        let number = |given: &str| {
-            let number = given.parse().ok().filter(|number| range.contains(number));
-            let (least, most) = (range.start(), range.end());
-            number.ok_or_else(|| {
-                Problem::bad_query(format!("{name} must be a number from {least} to {most}"))
-            })
-        };
-        self.get(name).map(number).transpose()
     }
 
     #[must_use]
@@ -105,10 +86,15 @@ impl Params {
     }
 
     pub(super) fn link(&self, path: &str) -> String {
-        let mut query = form_urlencoded::Serializer::new(String::new());
-        match query.extend_pairs(&self.0).finish() {
-            query if query.is_empty() => path.to_owned(),
-            query => format!("{path}?{query}"),
+        if self.0.is_empty() {
+            return path.to_owned();
         }
+        format!("{path}?{}", self.encoded())
+    }
+
+    fn encoded(&self) -> String {
+        form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(&self.0)
+            .finish()
     }
 }

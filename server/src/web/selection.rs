@@ -2,44 +2,99 @@
 
 use firstcall_report::catalogue;
 use firstcall_report::text::excerpt;
+use serde::Deserialize;
+use strum::{IntoEnumIterator, IntoStaticStr, VariantArray};
+use utoipa::IntoParams;
+use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
+use utoipa::openapi::{Object, Required};
 
 use super::params::Params;
 use super::problem::{Problem, Result};
+use super::query::{self, Choice, Month};
 use crate::domain::grouping::DriverVersion;
 use crate::domain::{COUNTED, Dimension, Filter, Names, Selection, Series, SeriesCounts};
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct FilterQuery {
+    /// Counts only the runs from this month on, such as `2026-12`
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(value_type = Option<String>)]
+    since: Option<Month>,
+    /// `all` also uses reports that do not count
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(schema_with = Include::choices)]
+    include: Option<Include>,
+}
+
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+enum Include {
+    Counted,
+    All,
+}
+
+impl Choice for Include {}
+
+/// The filters that [`filter`] reads beside those of [`FilterQuery`]: one for each dimension.
+pub(super) struct DimensionsQuery;
+
+impl IntoParams for DimensionsQuery {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let parameter = |dimension: Dimension| {
+            let description = format!("{}: keeps the reports with this key", dimension.title());
+            ParameterBuilder::new()
+                .name(dimension.name())
+                .description(Some(description))
+                .parameter_in(ParameterIn::Query)
+                .required(Required::False)
+                .schema(Some(query::text_schema(dimension.keys().as_deref())))
+                .build()
+        };
+        Dimension::iter().map(parameter).collect()
+    }
+}
+
 pub(super) fn filter(params: &Params) -> Result<Filter> {
+    let FilterQuery { since, include } = params.read()?;
     let mut filter = Filter::counted();
-    if params.choice("include", &["counted", "all"], |word| word)? == Some("all") {
+    filter.since = since.map(|month| month.0);
+    if include == Some(Include::All) {
         filter.setup = filter.setup.without(Dimension::Standing);
     }
-    for dimension in Dimension::ALL {
-        match params.all(dimension.name())[..] {
-            [] => {}
-            [key] => {
-                check_key(params, dimension)?;
-                filter = filter.with(dimension, &canonical(dimension, key));
-            }
-            _ => {
-                return Err(Problem::bad_query(format!(
-                    "give {} only once",
-                    dimension.name()
-                )));
-            }
+    for dimension in Dimension::iter() {
+        let name = dimension.name();
+        let key = match params.all(name)[..] {
+            [] => continue,
+            [key] => key,
+            _ => return Err(Problem::bad_query(format!("give {name} only once"))),
+        };
+        // A key that no report could ever have is a mistake, and must not pass for an empty group.
+        if let Some(keys) = dimension.keys()
+            && !keys.contains(&key)
+        {
+            return Err(Problem::bad_query(format!(
+                "{name} must be {}",
+                query::one_of(&keys)
+            )));
         }
-    }
-    if let Some(since) = params.get("since") {
-        if since.len() != 7 || format!("{since}-01").parse::<jiff::civil::Date>().is_err() {
-            return Err(Problem::bad_query("since must be a month, such as 2026-12"));
-        }
-        filter.since = Some(since.to_owned());
+        filter = filter.with(dimension, &canonical(dimension, key));
     }
     Ok(filter)
 }
 
+/// The dimensions that the page of `own` can be split by. It checks that `chosen` is one of them.
+pub(super) fn splits(own: Dimension, chosen: Option<Dimension>) -> Result<Vec<Dimension>> {
+    if chosen == Some(own) {
+        let detail = format!("this page cannot be split by {}", own.noun());
+        return Err(Problem::bad_query(detail));
+    }
+    Ok(Dimension::iter().filter(|other| *other != own).collect())
+}
+
 /// The parameters that choose which figures are shown, and so go along a link to another page.
 pub(super) fn carried_params(params: &Params) -> Params {
-    let names = Dimension::ALL.map(Dimension::name).into_iter();
+    let names = Dimension::iter().map(Dimension::name);
     let names = names.chain(["since", "include", "metric", "params"]);
     // A comparison repeats the dimension that it compares, which is then no filter.
     names.fold(Params::default(), |kept, name| match params.all(name)[..] {
@@ -71,20 +126,30 @@ pub(super) fn in_words(filter: &Filter, subject: Option<Dimension>, names: &Name
     keys.chain(since).chain(uncounted).collect()
 }
 
-/// A key that no report could ever have is a mistake, and must not pass for an empty group.
-pub(super) fn check_key(params: &Params, dimension: Dimension) -> Result<()> {
-    if let Some(keys) = dimension.keys() {
-        params.choice(dimension.name(), keys, |key| key)?;
-    }
-    Ok(())
-}
-
 /// A driver may be written as NVIDIA or Windows writes it.
 pub(super) fn canonical(dimension: Dimension, key: &str) -> String {
-    let version = (dimension == Dimension::Driver).then(|| DriverVersion::parse(key));
-    version
-        .flatten()
-        .map_or_else(|| key.to_owned(), |version| version.to_string())
+    match DriverVersion::parse(key) {
+        Some(version) if dimension == Dimension::Driver => version.to_string(),
+        _ => key.to_owned(),
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct SeriesQuery {
+    /// A metric's id
+    #[param(schema_with = metric_schema)]
+    metric: Option<String>,
+    /// One series of the metric, such as `n=1000`
+    params: Option<String>,
+}
+
+fn metric_ids() -> Vec<&'static str> {
+    catalogue::ALL.iter().map(|metric| metric.id).collect()
+}
+
+fn metric_schema() -> Object {
+    query::text_schema(Some(&metric_ids()))
 }
 
 /// What `metric` and `params` ask for.
@@ -112,24 +177,36 @@ impl SeriesChoice {
     }
 
     pub(super) fn from(params: &Params) -> Result<Self> {
-        check_params(params)?;
-        let Some(metric) = params.get("metric") else {
+        let SeriesQuery { metric, params } = params.read()?;
+        if params
+            .as_ref()
+            .is_some_and(|given| metric.is_none() || !are_pairs(given))
+        {
+            return Err(Problem::bad_query(
+                "params goes with a metric, as in metric=lu&params=n=1000; commas join several",
+            ));
+        }
+        let Some(metric) = metric else {
             return Ok(Self {
                 series: Series::headline(),
                 fallback: Fallback::Anything,
             });
         };
-        let key = match params.get("params") {
+        let key = match params {
             Some(given) => format!("{metric}:{given}"),
-            None => metric.to_owned(),
+            None => metric.clone(),
         };
-        let series = Series::parse(&key).ok_or_else(|| unknown_metric(metric))?;
+        let series = Series::parse(&key).ok_or_else(|| unknown_metric(&metric))?;
         let fallback = if key.contains(':') {
             Fallback::Nothing
         } else {
             Fallback::SameMetric
         };
         Ok(Self { series, fallback })
+    }
+
+    pub(super) fn names_a_metric(&self) -> bool {
+        self.fallback != Fallback::Anything
     }
 
     /// Whether a metric was named without `params`.
@@ -168,35 +245,19 @@ impl SeriesChoice {
     }
 }
 
-pub(super) fn driver(params: &Params) -> Result<Option<DriverVersion>> {
-    let parse = |text| {
-        DriverVersion::parse(text).ok_or_else(|| {
-            Problem::bad_query("driver must be a version, such as 580.178.04 or 566.03")
-        })
-    };
-    params.get("driver").map(parse).transpose()
-}
-
-fn check_params(params: &Params) -> Result<()> {
+/// Such as `bytes=8,memory=pinned`.
+fn are_pairs(text: &str) -> bool {
     let is_name =
         |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let is_pair = |pair: &str| pair.split_once('=').is_some_and(|(name, _)| is_name(name));
-    match params.get("params") {
-        Some(given) if params.get("metric").is_none() || !given.split(',').all(is_pair) => {
-            Err(Problem::bad_query(
-                "params goes with a metric, as in metric=lu&params=n=1000; commas join several",
-            ))
-        }
-        _ => Ok(()),
-    }
+    text.split(',')
+        .all(|pair| pair.split_once('=').is_some_and(|(name, _)| is_name(name)))
 }
 
 fn unknown_metric(given: &str) -> Problem {
-    let known: Vec<_> = catalogue::ALL.iter().map(|metric| metric.id).collect();
     let detail = format!(
         "this server does not compare \"{}\"; it knows {}",
         excerpt(given, 40),
-        known.join(", ")
+        metric_ids().join(", ")
     );
     Problem::new(
         axum::http::StatusCode::BAD_REQUEST,

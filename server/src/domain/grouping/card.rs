@@ -26,7 +26,8 @@ pub(crate) struct Card {
     pub(crate) search: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum CardKind {
     /// A whole desktop, workstation or data-centre GPU.
     Board,
@@ -43,15 +44,7 @@ pub(crate) enum CardKind {
 
 impl CardKind {
     pub(crate) fn key(self) -> &'static str {
-        match self {
-            Self::Board => "board",
-            Self::Laptop => "laptop",
-            Self::Mig => "mig",
-            Self::Vgpu => "vgpu",
-            Self::Jetson => "jetson",
-            Self::Unnamed => "unnamed",
-            Self::Emulated => "emulated",
-        }
+        self.into()
     }
 }
 

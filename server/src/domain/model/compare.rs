@@ -14,7 +14,8 @@ use super::terms::{self, Response, Term};
 use crate::domain::Dimension::{self, *};
 use crate::domain::{Names, Selection, Series, Setup};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 #[schema(as = Verdict)]
 pub(crate) enum ChangeVerdict {
@@ -29,12 +30,7 @@ pub(crate) enum ChangeVerdict {
 impl ChangeVerdict {
     /// The word in the API.
     pub(crate) fn key(self) -> &'static str {
-        match self {
-            Self::Slower => "slower",
-            Self::Faster => "faster",
-            Self::Same => "same",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 
     pub(crate) fn is_change(self) -> bool {

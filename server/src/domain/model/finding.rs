@@ -7,7 +7,20 @@ use super::method::MIN_CONTRIBUTORS;
 use crate::domain::grouping::DriverVersion;
 use crate::domain::{Dimension, Series, Setup};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    utoipa::ToSchema,
+    strum::IntoStaticStr,
+    strum::EnumString,
+)]
+#[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     Fails,
@@ -17,14 +30,8 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 3] = [Self::Fails, Self::Slower, Self::Faster];
-
     pub(crate) fn key(self) -> &'static str {
-        match self {
-            Self::Fails => "fails",
-            Self::Slower => "slower",
-            Self::Faster => "faster",
-        }
+        self.into()
     }
 }
 

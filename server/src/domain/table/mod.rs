@@ -13,6 +13,7 @@ mod tests;
 use std::sync::{Arc, OnceLock};
 
 use firstcall_report::{Nanos, PublicKey};
+use strum::{EnumCount, VariantArray};
 
 use super::{Contributor, Dimension, ENOUGH_NETWORKS, Failure, Names, Network, Series};
 use column::Column;
@@ -28,8 +29,8 @@ const FEW_ENTRIES: usize = 500_000;
 
 pub(crate) struct VoteTable {
     rows: Vec<Row>,
-    /// In the order of [`Dimension::ALL`].
-    columns: [Column; Dimension::ALL.len()],
+    /// In the order of the dimensions.
+    columns: [Column; Dimension::COUNT],
     contributors: Dictionary<[u8; 32]>,
     /// For each contributor, an index into `networks`.
     network_of: Vec<Option<u32>>,
@@ -79,7 +80,7 @@ impl Default for VoteTable {
     fn default() -> Self {
         Self {
             rows: Vec::new(),
-            columns: Dimension::ALL.map(Column::new),
+            columns: std::array::from_fn(|index| Column::new(Dimension::VARIANTS[index])),
             contributors: Dictionary::default(),
             network_of: Vec::new(),
             networks: Default::default(),

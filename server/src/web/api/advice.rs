@@ -1,20 +1,20 @@
 //! Whether to install a driver, and the regressions that the answer rests on.
 
 use axum::Json;
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-use super::openapi;
-use crate::domain::Dimension;
 use crate::domain::advice::Recommendation;
+use crate::domain::grouping::{DriverVersion, Platform};
 use crate::domain::model::{Confidence, Kind};
 use crate::domain::publication::Published;
 use crate::web::Site;
-use crate::web::chosen_events::ChosenEvents;
+use crate::web::chosen_events::{ChosenEvents, EventsQuery};
 use crate::web::context::RequestContext;
 use crate::web::parts::{advice, events};
-use crate::web::problem::{Problem, Result};
-use crate::web::selection::{self};
+use crate::web::problem::Result;
+use crate::web::query::{self, Choice};
+use crate::web::selection::SeriesQuery;
 
 const MOST_REGRESSIONS: usize = 500;
 
@@ -90,30 +90,33 @@ impl Regression {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct AdviceQuery {
+    /// A version, which need not have been measured
+    #[serde(deserialize_with = "query::required")]
+    #[param(value_type = String)]
+    driver: DriverVersion,
+    /// A card's key or name. Without one, a regression on any card counts
+    card: Option<String>,
+    /// A platform's key; `linux` by default
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(schema_with = Platform::choices)]
+    platform: Option<Platform>,
+}
+
 /// Ask whether to install a driver
-#[utoipa::path(get, path = "/api/v1/advice",
-    params(
-        ("driver" = String, Query, description = "A version, which need not have been measured"),
-        ("card" = Option<String>, Query, description = "A card's key or name. Without one, a regression on any card counts"),
-        ("platform" = Option<String>, Query, description = "A platform's key; `linux` by default"),
-    ),
+#[utoipa::path(get, path = "/api/v1/advice", params(AdviceQuery),
     responses((status = 200, description = "The advice", body = Advice)),
 )]
 pub(super) async fn advise(context: RequestContext) -> Result<Json<Advice>> {
-    let (params, site) = (&context.params, &context.site);
-    let driver = selection::driver(params)?
-        .ok_or_else(|| Problem::bad_query("give driver, such as driver=580.178.04"))?;
-    let platform = params.choice(
-        "platform",
-        Dimension::Platform.keys().unwrap_or_default(),
-        |key| key,
-    )?;
-    let (names, knowledge) = (context.names().await?, context.knowledge()?);
-    let machine = params
-        .get("card")
-        .map(|card| names.setup_of_card(card))
-        .unwrap_or_default();
-    let found = knowledge.advise(driver, platform.unwrap_or("linux"), &machine);
+    let query: AdviceQuery = context.params.read()?;
+    let site = &context.site;
+    let names = context.names().await?;
+    let knowledge = context.knowledge()?;
+    let machine = query.card.map(|card| names.setup_of_card(&card));
+    let platform = query.platform.unwrap_or(Platform::Linux);
+    let found = knowledge.advise(query.driver, platform.key(), &machine.unwrap_or_default());
     let regressions = found.regressions.iter().take(MOST_REGRESSIONS);
     Ok(Json(Advice {
         synthetic: site.demo,
@@ -126,21 +129,25 @@ pub(super) async fn advise(context: RequestContext) -> Result<Json<Advice>> {
     }))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct RegressionsQuery {
+    /// A version: those that it has or may have
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(value_type = Option<String>)]
+    driver: Option<DriverVersion>,
+}
+
 /// List regressions
 ///
 /// One entry for each event, its fix included. The newest release comes first.
 #[utoipa::path(get, path = "/api/v1/regressions",
-    params(
-        ("card" = Option<String>, Query, description = "A card's key: those that may affect it"),
-        ("driver" = Option<String>, Query, description = "A version: those that it has or may have"),
-        ("platform" = Option<String>, Query, description = "A platform's key"),
-        openapi::Metric,
-    ),
+    params(EventsQuery, RegressionsQuery, SeriesQuery),
     responses((status = 200, description = "The regressions", body = Regressions)),
 )]
 pub(super) async fn regressions(context: RequestContext) -> Result<Json<Regressions>> {
     let (chosen, knowledge) = (ChosenEvents::from(&context).await?, context.knowledge()?);
-    let driver = selection::driver(&context.params)?;
+    let RegressionsQuery { driver } = context.params.read()?;
     let is_in_driver = |published: &&Published| {
         driver.is_none_or(|driver| {
             published

@@ -6,12 +6,13 @@ use axum::Json;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{SeriesId, openapi};
+use super::SeriesId;
 use crate::domain::Dimension;
 use crate::domain::model::{self, Basis, ChangeVerdict};
-use crate::web::chosen_events::ChosenEvents;
+use crate::web::chosen_events::{ChosenEvents, EventsQuery};
 use crate::web::context::RequestContext;
 use crate::web::problem::Result;
+use crate::web::selection::SeriesQuery;
 
 /// About a megabyte.
 const MOST_CHANGES: usize = 4_000;
@@ -55,11 +56,7 @@ struct Change {
 
 /// Compare neighbouring drivers
 #[utoipa::path(get, path = "/api/v1/changes",
-    params(
-        ("card" = Option<String>, Query, description = "A card's key"),
-        ("platform" = Option<String>, Query, description = "A platform's key"),
-        openapi::Metric,
-    ),
+    params(EventsQuery, SeriesQuery),
     responses((status = 200, description = "Every comparison, whatever its verdict", body = Changes)),
 )]
 pub(super) async fn changes(context: RequestContext) -> Result<Json<Changes>> {

@@ -1,16 +1,17 @@
 //! Two drivers, systems or the like, within the cards and conditions that they share.
 
 use axum::Json;
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-use super::{SeriesId, openapi};
+use super::SeriesId;
 use crate::domain::Dimension;
 use crate::domain::model::{ChangeVerdict, LikeForLike};
 use crate::web::context::RequestContext;
 use crate::web::parts::ranking;
 use crate::web::problem::{Problem, Result};
-use crate::web::selection::{self, SeriesChoice};
+use crate::web::query::{self, Choice};
+use crate::web::selection::{self, DimensionsQuery, FilterQuery, SeriesChoice, SeriesQuery};
 
 const MOST_CARDS: usize = 500;
 
@@ -33,32 +34,37 @@ pub(super) struct Comparison {
     b_failure_rate: Option<f64>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ComparisonQuery {
+    /// A dimension, as in the summary; `driver` by default
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(schema_with = Dimension::choices)]
+    by: Option<Dimension>,
+    /// A key in that dimension
+    a: String,
+    /// Another key
+    b: String,
+}
+
 /// Compare like with like
 ///
 /// It takes the filters of the summary too.
 #[utoipa::path(get, path = "/api/v1/compare",
-    params(
-        ("by" = Option<String>, Query, description = "A dimension, as in the summary; `driver` by default"),
-        ("a" = String, Query, description = "A key in that dimension"),
-        ("b" = String, Query, description = "Another key"),
-        openapi::Metric,
-    ),
+    params(ComparisonQuery, SeriesQuery, FilterQuery, DimensionsQuery),
     responses((status = 200, description = "`b` against `a`", body = Comparison)),
 )]
 pub(super) async fn compare(context: RequestContext) -> Result<Json<Comparison>> {
     let params = &context.params;
-    let by = params
-        .choice("by", &Dimension::ALL, Dimension::name)?
-        .unwrap_or(Dimension::Driver);
-    let [a, b] = ["a", "b"].map(|side| params.get(side).map(|key| selection::canonical(by, key)));
-    let (a, b) = a
-        .zip(b)
-        .filter(|(a, b)| a != b)
-        .ok_or_else(|| Problem::bad_query("give two different keys, as a and b"))?;
-    let (filter, wanted) = (
-        selection::filter(params)?,
-        SeriesChoice::or_headline(params)?,
-    );
+    let query: ComparisonQuery = params.read()?;
+    let by = query.by.unwrap_or(Dimension::Driver);
+    let a = selection::canonical(by, &query.a);
+    let b = selection::canonical(by, &query.b);
+    if a == b {
+        return Err(Problem::bad_query("give two different keys, as a and b"));
+    }
+    let filter = selection::filter(params)?;
+    let wanted = SeriesChoice::or_headline(params)?;
     let names = context.names().await?;
     let (series, found) = context
         .ask(|votes| {

@@ -4,12 +4,16 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
+use firstcall_report::ReportId;
 use futures_util::{Stream, StreamExt, stream};
+use serde::Deserialize;
 use tokio::sync::Semaphore;
+use utoipa::IntoParams;
 
 use crate::web::App;
 use crate::web::context::RequestContext;
 use crate::web::problem::{Problem, Result};
+use crate::web::query;
 use crate::{archive, store};
 
 /// Each holds one piece in memory while its reader takes it, which may be slowly.
@@ -17,16 +21,24 @@ static EXPORTS: Semaphore = Semaphore::const_new(32);
 /// A mirror must learn of deletions even while others export.
 static DELETION_LISTS: Semaphore = Semaphore::const_new(8);
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ExportQuery {
+    /// A report's id, even a deleted one's: gives only those that arrived or were restored after it arrived
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(value_type = Option<String>)]
+    after: Option<ReportId>,
+}
+
 /// Export every report
 ///
 /// One signed file on each line, in the order in which they arrived or were restored, under CC0.
 #[utoipa::path(get, path = "/api/v1/export",
-    params(("after" = Option<String>, Query, description = "A report's id, even a deleted one's: gives only those that arrived or were restored after it arrived")),
+    params(ExportQuery),
     responses((status = 200, description = "The reports", body = String, content_type = "application/x-ndjson")),
 )]
 pub(super) async fn export(context: RequestContext) -> Result<Response> {
-    let after = context.params.get("after").map(str::parse).transpose();
-    let after = after.map_err(|_| Problem::bad_query("after must be a report's id"))?;
+    let ExportQuery { after } = context.params.read()?;
     let reports = archive::reports(context.store().clone(), after).await?;
     let reports = reports.ok_or_else(|| Problem::bad_query(archive::NO_SUCH_START))?;
     stream_of("reports", &EXPORTS, reports).await

@@ -1,11 +1,8 @@
 //! The OpenAPI document. The handlers describe themselves; what all of them share is added here.
 
 use serde_json::{Value, json};
-use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
-use utoipa::openapi::{ObjectBuilder, Required, Type};
-use utoipa::{IntoParams, OpenApi};
+use utoipa::OpenApi;
 
-use crate::domain::Dimension;
 use crate::web::problem::{self, Document};
 
 #[derive(OpenApi)]
@@ -83,70 +80,5 @@ fn complete(operation: &mut Value) {
             response["headers"] =
                 json!({"Retry-After": {"required": true, "schema": {"type": "integer"}}});
         }
-    }
-}
-
-fn query(name: &str, description: &str, choices: Option<Vec<&str>>) -> Parameter {
-    let schema = ObjectBuilder::new()
-        .schema_type(Type::String)
-        .enum_values(choices);
-    let parameter = ParameterBuilder::new()
-        .name(name)
-        .description(Some(description));
-    parameter
-        .parameter_in(ParameterIn::Query)
-        .required(Required::False)
-        .schema(Some(schema))
-        .build()
-}
-
-/// The parameters that choose a series.
-pub(super) struct Metric;
-
-impl IntoParams for Metric {
-    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        let ids = firstcall_report::catalogue::ALL
-            .iter()
-            .map(|metric| metric.id);
-        vec![
-            query("metric", "A metric's id", Some(ids.collect())),
-            query("params", "One series of the metric, such as `n=1000`", None),
-        ]
-    }
-}
-
-/// The parameters that filter and split a summary.
-pub(super) struct Grouping;
-
-impl IntoParams for Grouping {
-    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        let filter = |by: Dimension| {
-            query(
-                by.name(),
-                &format!("{}: keeps the reports with this key", by.title()),
-                by.keys().map(Vec::from),
-            )
-        };
-        let others = [
-            query(
-                "by",
-                "What to split by; `card` by default",
-                Some(Dimension::ALL.map(Dimension::name).into()),
-            ),
-            query(
-                "since",
-                "Counts only the runs from this month on, such as `2026-12`",
-                None,
-            ),
-            query(
-                "include",
-                "`all` also uses reports that do not count",
-                Some(vec!["counted", "all"]),
-            ),
-        ];
-        others
-            .into_iter()
-            .chain(Dimension::ALL.map(filter))
-            .collect()
     }
 }

@@ -4,8 +4,8 @@ use axum::Json;
 use axum::http::header;
 use axum::response::IntoResponse;
 use firstcall_report::{Nanos, PublicKey, ReportId, Timestamp};
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::diagnosis::Diagnosis;
 use super::standing::AmongPeers;
@@ -16,10 +16,10 @@ use crate::store::{Among, Listed};
 use crate::web::Site;
 use crate::web::assessment::Assessment;
 use crate::web::context::{RequestContext, Segment};
-use crate::web::problem::{Problem, Result};
+use crate::web::problem::Result;
+use crate::web::query::{self, Cursor, UpTo};
 
 const USUAL_LIMIT: i64 = 50;
-const LARGEST_LIMIT: i64 = 200;
 
 /// What a list says of each report.
 #[derive(Serialize, ToSchema)]
@@ -125,32 +125,42 @@ pub(super) struct Reports {
     next: Option<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ReportsQuery {
+    /// A card's key
+    card: Option<String>,
+    /// A signing key's `x`
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(value_type = Option<String>)]
+    contributor: Option<PublicKey>,
+    /// 50 by default
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(value_type = Option<i64>, minimum = 1, maximum = 200)]
+    limit: Option<UpTo<200>>,
+    /// The cursor that `next` holds
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(value_type = Option<i64>, minimum = 1)]
+    before: Option<Cursor>,
+}
+
 /// List reports
 ///
 /// The latest upload comes first. Uploads and deletions between two pages shift nothing.
 #[utoipa::path(get, path = "/api/v1/reports",
-    params(
-        ("card" = Option<String>, Query, description = "A card's key"),
-        ("contributor" = Option<String>, Query, description = "A signing key's `x`"),
-        ("limit" = Option<i64>, Query, minimum = 1, maximum = 200, description = "50 by default"),
-        ("before" = Option<i64>, Query, minimum = 1, description = "The cursor that `next` holds"),
-    ),
+    params(ReportsQuery),
     responses((status = 200, description = "One page", body = Reports)),
 )]
 pub(super) async fn list(context: RequestContext) -> Result<Json<Reports>> {
     let (site, params) = (&context.site, &context.params);
-    let key = params.get("contributor").map(str::parse).transpose();
-    let key = key
-        .map_err(|_| Problem::bad_query("contributor must be a key: 43 characters of base64url"))?;
+    let query: ReportsQuery = params.read()?;
     let among = Among {
-        card: params.get("card"),
-        key,
+        card: query.card.as_deref(),
+        key: query.contributor,
         hidden_by: None,
     };
-    let limit = params
-        .number("limit", 1..=LARGEST_LIMIT)?
-        .unwrap_or(USUAL_LIMIT);
-    let before = params.number("before", 1..=i64::MAX)?;
+    let limit = query.limit.map_or(USUAL_LIMIT, |limit| limit.0);
+    let before = query.before.map(|cursor| cursor.0);
     let mut listed = context
         .store()
         .list_reports(among, before, limit + 1)

@@ -2,14 +2,15 @@
 
 use axum::Json;
 use firstcall_report::Nanos;
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-use super::{Named, SeriesId, openapi};
+use super::{Named, SeriesId};
 use crate::domain::{Dimension, Figures, Name, keep_largest};
 use crate::web::context::RequestContext;
 use crate::web::problem::Result;
-use crate::web::selection::{self, SeriesChoice};
+use crate::web::query::{self, Choice};
+use crate::web::selection::{self, DimensionsQuery, FilterQuery, SeriesChoice, SeriesQuery};
 
 const MOST_GROUPS: usize = 2_000;
 
@@ -51,15 +52,23 @@ struct Failures {
     attempts: u64,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SummaryQuery {
+    /// What to split by; `card` by default
+    #[serde(default, deserialize_with = "query::optional")]
+    #[param(schema_with = Dimension::choices)]
+    by: Option<Dimension>,
+}
+
 /// Get medians and quartiles by group
-#[utoipa::path(get, path = "/api/v1/summary", params(openapi::Metric, openapi::Grouping), responses(
+#[utoipa::path(get, path = "/api/v1/summary", params(SeriesQuery, SummaryQuery, FilterQuery, DimensionsQuery), responses(
     (status = 200, description = "The groups; versions come in ascending order", body = Summary),
 ))]
 pub(super) async fn summary(context: RequestContext) -> Result<Json<Summary>> {
     let params = &context.params;
-    let by = params
-        .choice("by", &Dimension::ALL, Dimension::name)?
-        .unwrap_or(Dimension::Card);
+    let SummaryQuery { by } = params.read()?;
+    let by = by.unwrap_or(Dimension::Card);
     let filter = selection::filter(params)?;
     let wanted = SeriesChoice::or_headline(params)?;
     let (series, mut groups) = context

@@ -34,7 +34,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
     let params = &context.params;
     let names = context.names().await?;
     let (chosen, knowledge) = (ChosenEvents::from(&context).await?, context.knowledge()?);
-    let rows = Pager::rows(&params.without("csv"))?;
+    let rows = Pager::rows(params)?;
     let listed: Vec<_> = chosen
         .among(&knowledge)
         .skip(rows.start)

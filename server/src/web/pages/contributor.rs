@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use askama::Template;
 use firstcall_report::{PublicKey, Timestamp};
+use serde::Deserialize;
 
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::chart::{Line, Lines, Point, Spread};
@@ -12,6 +13,7 @@ use crate::domain::{Dimension, Series};
 use crate::web::context::{RequestContext, Segment};
 use crate::web::parts::{Cell, Column, Figure, Pager, Table, Tag};
 use crate::web::problem::Problem;
+use crate::web::query::{self, Cursor};
 use crate::web::words;
 
 const ON_A_PAGE: usize = 50;
@@ -42,11 +44,22 @@ impl View for Contributor {
     }
 }
 
+#[derive(Deserialize)]
+struct HistoryQuery {
+    #[serde(default, deserialize_with = "query::optional")]
+    before: Option<Cursor>,
+}
+
 pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rendered {
     let missing = || Problem::not_found("this server shows no report by that key");
     let key: PublicKey = key.parse().map_err(|_| missing())?;
-    let before = context.params.number("before", 1..=i64::MAX)?;
-    let most = context.params.get("csv").map_or(ON_A_PAGE, |_| IN_A_FILE);
+    let HistoryQuery { before } = context.params.read()?;
+    let before = before.map(|cursor| cursor.0);
+    let most = if context.csv.is_some() {
+        IN_A_FILE
+    } else {
+        ON_A_PAGE
+    };
     let read = context
         .store()
         .history(key, before, (most + LOOK_BACK) as i64)

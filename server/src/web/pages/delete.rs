@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use axum::http::header::CACHE_CONTROL;
 use axum::response::{IntoResponse, Response};
 use firstcall_report::{DeleteToken, ReportId};
+use serde::Deserialize;
 
 use super::{Page, Rendered, html};
 use crate::ingest::Refusal;
@@ -107,9 +108,14 @@ fn show(
     })
 }
 
+#[derive(Deserialize)]
+struct TokenForm {
+    token: Option<String>,
+}
+
 /// The field takes a token or a whole link, which mail or a terminal may have folded.
 fn token(params: &Params) -> Result<Option<DeleteToken>> {
-    let Some(pasted) = params.get("token") else {
+    let Some(pasted) = params.read::<TokenForm>()?.token else {
         return Ok(None);
     };
     let pasted = pasted.replace(char::is_whitespace, "");

@@ -202,7 +202,7 @@ pub(super) async fn render(context: &RequestContext, mut view: impl View) -> Ren
         let png = context.app.pictures.png(preview).await?;
         return Ok(([(CONTENT_TYPE, "image/png")], png).into_response());
     }
-    let wanted = context.params.get("csv");
+    let wanted = context.csv.as_deref();
     for (name, table) in view.tables() {
         let Some(table) = table else { continue };
         if wanted == Some(name) {

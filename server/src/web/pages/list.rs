@@ -1,12 +1,14 @@
 //! All cards, all drivers or all systems.
 
 use askama::Template;
+use serde::Deserialize;
 
 use super::subject::group_preview;
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::domain::{Dimension, Filter};
 use crate::web::context::RequestContext;
 use crate::web::parts::{Controls, Figure, Listing, Pager, Select, Table, overview};
+use crate::web::query;
 use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
 
@@ -41,6 +43,12 @@ impl View for List {
     }
 }
 
+#[derive(Deserialize)]
+struct ListQuery {
+    #[serde(default, deserialize_with = "query::optional")]
+    split: Option<Dimension>,
+}
+
 pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rendered {
     let params = &context.params;
     let (title, caveat) = match dimension {
@@ -52,11 +60,8 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
         ),
     };
     let filter = selection::filter(params)?;
-    let splits: Vec<_> = Dimension::ALL
-        .into_iter()
-        .filter(|other| *other != dimension)
-        .collect();
-    let split = params.choice("split", &splits, Dimension::name)?;
+    let ListQuery { split } = params.read()?;
+    let splits = selection::splits(dimension, split)?;
     let names = context.names().await?;
     let by: Vec<_> = [dimension].into_iter().chain(split).collect();
     let wanted = SeriesChoice::from(params)?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use askama::Template;
 use firstcall_report::catalogue::{CONTEXT, FIRST_CALL, INIT, ROUND_TRIP};
+use serde::Deserialize;
 
 use super::card::AcrossDrivers;
 use super::{NamedTable, Page, Rendered, View, render};
@@ -17,6 +18,7 @@ use crate::web::parts::{
     overview,
 };
 use crate::web::problem::Problem;
+use crate::web::query;
 use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
 
@@ -68,6 +70,12 @@ impl View for Subject {
     }
 }
 
+#[derive(Deserialize)]
+struct SubjectQuery {
+    #[serde(default, deserialize_with = "query::optional")]
+    by: Option<Dimension>,
+}
+
 pub(super) async fn show(context: RequestContext, dimension: Dimension, key: String) -> Rendered {
     let (store, params) = (context.store(), &context.params);
     let names = context.names().await?;
@@ -76,18 +84,14 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
         name.ok_or_else(|| Problem::not_found(format!("no report has this {}", dimension.noun())))?;
     let is_card = dimension == Dimension::Card;
     let filter = selection::filter(params)?.with(dimension, &name.key);
-    let others: Vec<_> = Dimension::ALL
-        .into_iter()
-        .filter(|other| *other != dimension)
-        .collect();
+    let SubjectQuery { by } = params.read()?;
+    let others = selection::splits(dimension, by)?;
     let usual = if is_card {
         Dimension::Os
     } else {
         Dimension::Card
     };
-    let by = params
-        .choice("by", &others, Dimension::name)?
-        .unwrap_or(usual);
+    let by = by.unwrap_or(usual);
 
     let wanted = SeriesChoice::from(params)?;
     let (series, groups, overview) = context

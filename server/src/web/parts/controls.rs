@@ -1,6 +1,7 @@
 //! The form that chooses a metric, a split and filters. It only ever changes the URL.
 
 use askama::Template;
+use strum::IntoEnumIterator;
 
 use crate::domain::{Dimension, Names, Series};
 use crate::web::context::RequestContext;
@@ -183,7 +184,7 @@ impl Controls {
         fixed: Option<Dimension>,
     ) -> Self {
         let params = &context.params;
-        for dimension in Dimension::ALL.into_iter().filter(|d| Some(*d) != fixed) {
+        for dimension in Dimension::iter().filter(|d| Some(*d) != fixed) {
             let chosen = params.get(dimension.name());
             if dimension != Dimension::Standing || chosen.is_some() {
                 self.filters

@@ -2,6 +2,9 @@
 
 use std::cmp::Ordering;
 
+use serde::Deserialize;
+use strum::{IntoStaticStr, VariantArray};
+
 use super::table::{FIGURE_COLUMNS, figure_row};
 use super::{Cell, Column, Figure, Pager, Table, advice, ranking, spread};
 use crate::chart::{Label, Rows};
@@ -14,6 +17,7 @@ use crate::web::context::RequestContext;
 use crate::web::links;
 use crate::web::params::Params;
 use crate::web::problem::Result;
+use crate::web::query::{self, Choice};
 use crate::web::{selection, words};
 
 /// Over all of its pages, and in its CSV.
@@ -34,7 +38,27 @@ struct Row {
     figures: Figures,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Deserialize)]
+struct ListingQuery {
+    #[serde(default, deserialize_with = "query::optional")]
+    sort: Option<Sort>,
+    #[serde(default, deserialize_with = "query::optional")]
+    order: Option<Order>,
+}
+
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantArray)]
+enum Order {
+    #[strum(serialize = "asc")]
+    Ascending,
+    #[strum(serialize = "desc")]
+    Descending,
+}
+
+impl Choice for Order {}
+impl Choice for Sort {}
+
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 enum Sort {
     Name,
     Median,
@@ -53,16 +77,6 @@ impl Sort {
         Some(Self::Reports),
         Some(Self::Failed),
     ];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Name => "name",
-            Self::Median => "median",
-            Self::Contributors => "contributors",
-            Self::Reports => "reports",
-            Self::Failed => "failed",
-        }
-    }
 
     fn compare(self, a: &Figures, b: &Figures) -> Ordering {
         match self {
@@ -238,16 +252,19 @@ impl Listing {
         machine: &Setup,
     ) -> Result<(Option<Figure>, Option<Table>, Pager)> {
         let params = &context.params;
-        let sorts: Vec<_> = Sort::COLUMNS.into_iter().flatten().collect();
-        let chosen = params.choice("sort", &sorts, Sort::word)?;
+        let ListingQuery {
+            sort: chosen,
+            order,
+        } = params.read()?;
         let by_name = self.by[0].is_ordered() || self.by.len() > 1;
         let sort = chosen.unwrap_or(if by_name {
             Sort::Name
         } else {
             Sort::Contributors
         });
-        let order = params.choice("order", &["asc", "desc"], |word| word)?;
-        let descending = order.map_or(self.starts_descending(sort), |order| order == "desc");
+        let descending = order.map_or(self.starts_descending(sort), |order| {
+            order == Order::Descending
+        });
 
         let mut rows: Vec<_> = self.rows.iter().enumerate().collect();
         rows.sort_by(|(a_index, a), (b_index, b)| {
@@ -258,7 +275,11 @@ impl Listing {
             };
             if descending { order.reverse() } else { order }
         });
-        let range = Pager::rows(params)?;
+        // A CSV file has all the rows.
+        let range = match context.csv {
+            Some(_) => 0..usize::MAX,
+            None => Pager::rows(params)?,
+        };
         Pager::check(&range, range.start < rows.len())?;
         let pager = Pager::new(context, &range, rows.len() > range.end, Some(rows.len()));
         let mut rows: Vec<_> = rows
@@ -327,10 +348,15 @@ impl Listing {
             } else {
                 self.starts_descending(sort)
             };
+            let order = if next {
+                Order::Descending
+            } else {
+                Order::Ascending
+            };
             let params = context
                 .params
-                .with("sort", sort.word())
-                .with("order", if next { "desc" } else { "asc" });
+                .with("sort", sort.into())
+                .with("order", order.into());
             Column {
                 link: Some(context.link(&params) + "#listing"),
                 sorted: (sort == sorted).then_some(if descending {

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use askama::Template;
+use serde::Deserialize;
 
 use crate::web::context::RequestContext;
 use crate::web::params::Params;
 use crate::web::problem::{Problem, Result};
+use crate::web::query::{self, UpTo};
 
 const ROWS_ON_A_PAGE: usize = 25;
 
@@ -19,22 +21,26 @@ pub(in crate::web) struct Pager {
     position: String,
 }
 
+#[derive(Deserialize)]
+struct PageQuery {
+    #[serde(default, deserialize_with = "query::optional")]
+    page: Option<UpTo<65_535>>,
+}
+
 impl Pager {
-    /// The rows of the page that the URL asks for. A CSV file has them all.
+    /// The rows of the page that the URL asks for.
     pub(in crate::web) fn rows(params: &Params) -> Result<Range<usize>> {
-        if params.get("csv").is_some() {
-            return Ok(0..usize::MAX);
-        }
-        let page = params.number("page", 1..=65_535)?.unwrap_or(1) as usize;
+        let PageQuery { page } = params.read()?;
+        let page = page.map_or(1, |page| page.0 as usize);
         Ok((page - 1) * ROWS_ON_A_PAGE..page * ROWS_ON_A_PAGE)
     }
 
     /// Only the first page may be empty.
     pub(in crate::web) fn check(rows: &Range<usize>, has_any: bool) -> Result<()> {
-        match has_any || rows.start == 0 {
-            true => Ok(()),
-            false => Err(Problem::not_found("this list has fewer pages than that")),
+        if !has_any && rows.start > 0 {
+            return Err(Problem::not_found("this list has fewer pages than that"));
         }
+        Ok(())
     }
 
     /// For rows that are paged by a cursor, and so have no page numbers.

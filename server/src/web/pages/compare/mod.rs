@@ -6,6 +6,8 @@ mod tables;
 
 use askama::Template;
 use firstcall_report::Nanos;
+use serde::Deserialize;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::chart::{Label, Rows};
@@ -16,6 +18,7 @@ use crate::web::links;
 use crate::web::params::Params;
 use crate::web::parts::{Controls, Figure, Select, Table, spread};
 use crate::web::problem::{Problem, Result};
+use crate::web::query::{self, Choice};
 use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
 use alike::Alike;
@@ -25,17 +28,57 @@ use tables::{differences, table};
 const MOST: usize = 6;
 const REPORTS_OFFERED: i64 = 30;
 
-/// `None` compares single reports.
-type Kind = Option<Dimension>;
-const KINDS: [(Kind, &str); 4] = [
-    (Some(Dimension::Card), "Cards"),
-    (Some(Dimension::Driver), "Drivers"),
-    (Some(Dimension::Os), "Systems"),
-    (None, "Reports"),
-];
+/// The keys to compare are in the query too, each under the [`Compared::parameter`] of its kind.
+#[derive(Deserialize)]
+struct CompareQuery {
+    #[serde(default, deserialize_with = "query::optional")]
+    by: Option<Compared>,
+    /// One more report, by its link or its id.
+    paste: Option<String>,
+}
 
-fn parameter(kind: Kind) -> &'static str {
-    kind.map_or("report", Dimension::name)
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+enum Compared {
+    Card,
+    Driver,
+    Os,
+    Report,
+}
+
+impl Choice for Compared {}
+
+impl Compared {
+    fn parameter(self) -> &'static str {
+        self.into()
+    }
+
+    fn title(self) -> &'static str {
+        match self {
+            Self::Card => "Cards",
+            Self::Driver => "Drivers",
+            Self::Os => "Systems",
+            Self::Report => "Reports",
+        }
+    }
+
+    /// `None` for single reports.
+    fn dimension(self) -> Option<Dimension> {
+        match self {
+            Self::Card => Some(Dimension::Card),
+            Self::Driver => Some(Dimension::Driver),
+            Self::Os => Some(Dimension::Os),
+            Self::Report => None,
+        }
+    }
+
+    /// The kind that the query has most keys of. Among equals, the first.
+    fn most_named(params: &Params) -> Self {
+        let kinds = Self::VARIANTS.iter().copied().rev();
+        kinds
+            .max_by_key(|kind| params.all(kind.parameter()).len())
+            .unwrap_or(Self::Card)
+    }
 }
 
 #[derive(Template)]
@@ -68,16 +111,10 @@ impl View for Compare {
 
 pub(super) async fn show(context: RequestContext) -> Rendered {
     let params = &context.params;
-    let kinds = KINDS.map(|(kind, _)| kind);
-    let most_named = kinds
-        .into_iter()
-        .rev()
-        .max_by_key(|kind| params.all(parameter(*kind)).len());
-    let kind = params
-        .choice("by", &kinds, parameter)?
-        .or(most_named)
-        .flatten();
-    let keys = chosen_keys(params, kind)?;
+    let CompareQuery { by, paste } = params.read()?;
+    let compared = by.unwrap_or_else(|| Compared::most_named(params));
+    let kind = compared.dimension();
+    let keys = chosen_keys(params, compared, paste.as_deref())?;
     let names = context.names().await?;
     let mut sides = Vec::new();
     for (index, key) in keys.iter().enumerate() {
@@ -94,7 +131,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
 
     let mut main = choosers(&context, kind, &keys, &sides, &names).await?;
     main.push(Select::series(available.keys(), Some(&series)));
-    let mut controls = Controls::new(&context, main).carrying("by", parameter(kind));
+    let mut controls = Controls::new(&context, main).carrying("by", compared.parameter());
     if kind.is_some() {
         controls = controls.with_filters(&context, &names, kind);
     }
@@ -126,21 +163,18 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
         None => Vec::new(),
     };
     let page = page.filtered(&filters);
-    let tab = |(other, title): (Kind, _)| {
-        (
-            title,
-            selection::carried_params(params)
-                .without(parameter(kind))
-                .without(parameter(other))
-                .with("by", parameter(other))
-                .link("/compare"),
-            other == kind,
-        )
+    let tab = |&other: &Compared| {
+        let link = selection::carried_params(params)
+            .without(compared.parameter())
+            .without(other.parameter())
+            .with("by", other.parameter())
+            .link("/compare");
+        (other.title(), link, other == compared)
     };
     let view = Compare {
         page,
         alike: alike.as_ref().and_then(|alike| alike.table(&names)),
-        kinds: KINDS.map(tab).into(),
+        kinds: Compared::VARIANTS.iter().map(tab).collect(),
         controls: (kind.is_none() || !names.in_order(Dimension::Os).is_empty()).then_some(controls),
         chart: chart(&context, sides, &series),
         differences: differences(sides),
@@ -150,14 +184,14 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
 }
 
 /// In the order given, each once. A report may be given as its link.
-fn chosen_keys(params: &Params, kind: Kind) -> Result<Vec<String>> {
+fn chosen_keys(params: &Params, compared: Compared, pasted: Option<&str>) -> Result<Vec<String>> {
+    let mut all_given = params.all(compared.parameter());
+    if compared == Compared::Report {
+        all_given.extend(pasted);
+    }
     let mut keys = Vec::new();
-    for given in params
-        .all(parameter(kind))
-        .into_iter()
-        .chain(params.get("paste").filter(|_| kind.is_none()))
-    {
-        let key = match kind {
+    for given in all_given {
+        let key = match compared.dimension() {
             Some(dimension) => selection::canonical(dimension, given),
             None => links::report_id_in(given).to_owned(),
         };
@@ -175,7 +209,7 @@ fn chosen_keys(params: &Params, kind: Kind) -> Result<Vec<String>> {
 
 async fn choosers(
     context: &RequestContext,
-    kind: Kind,
+    kind: Option<Dimension>,
     keys: &[String],
     sides: &[Side],
     names: &Names,
