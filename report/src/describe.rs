@@ -1,8 +1,8 @@
 //! A report's facts in words, for the terminal, snippets and comparisons.
 
 use crate::{
-    ComputeMode, DeviceFiles, Failure, GpuState, GpuVirtualization, LibcudaKind, ModuleLoading,
-    Report, catalogue, cuda_error, nvml_error, settings, validity,
+    ComputeMode, DeviceFiles, Fact, Failure, GpuState, GpuVirtualization, LibcudaKind,
+    ModuleLoading, Report, catalogue, cuda_error, nvml_error, settings, validity,
 };
 
 /// Such as "NVIDIA H200, driver 580.178.04, Ubuntu 24.04".
@@ -65,15 +65,21 @@ pub fn setting(name: &str, recorded: &str) -> String {
     }
 }
 
-/// The report's facts, as name and value.
+/// The report's facts, as label and value.
 pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
+    let values = values(report).into_iter();
+    values.map(|(fact, value)| (fact.label(), value)).collect()
+}
+
+/// The value of each fact that the report tells.
+pub fn values(report: &Report) -> Vec<(Fact, String)> {
     let all = card(report)
         .into_iter()
         .chain(driver(report))
         .chain(host(report))
         .chain(state(report))
         .chain(signs_of_trouble(report));
-    all.filter_map(|(name, value)| Some((name, value?)))
+    all.filter_map(|(fact, value)| Some((fact, value?)))
         .collect()
 }
 
@@ -88,7 +94,7 @@ pub fn failure(failure: &Failure) -> String {
     }
 }
 
-type Facts = Vec<(&'static str, Option<String>)>;
+type Facts = Vec<(Fact, Option<String>)>;
 
 fn card(report: &Report) -> Facts {
     let Some(gpu) = &report.gpu else {
@@ -102,17 +108,20 @@ fn card(report: &Report) -> Facts {
         GpuVirtualization::Other => "other",
     });
     vec![
-        ("Card", Some(gpu.name.clone())),
-        ("PCI device id", gpu.pci_device_id.clone()),
-        ("GPU memory", gpu.memory_mib.map(|mib| format!("{mib} MiB"))),
-        ("Multiprocessors", shown(gpu.sm_count)),
-        ("Compute capability", gpu.compute_capability.clone()),
+        (Fact::Card, Some(gpu.name.clone())),
+        (Fact::PciDeviceId, gpu.pci_device_id.clone()),
         (
-            "PCIe",
+            Fact::GpuMemory,
+            gpu.memory_mib.map(|mib| format!("{mib} MiB")),
+        ),
+        (Fact::Multiprocessors, shown(gpu.sm_count)),
+        (Fact::ComputeCapability, gpu.compute_capability.clone()),
+        (
+            Fact::Pcie,
             link.map(|(generation, lanes)| format!("generation {generation}, {lanes} lanes")),
         ),
-        ("GPU virtualisation", shown(virtualization)),
-        ("MIG", shown(gpu.mig.map(on_off))),
+        (Fact::GpuVirtualisation, shown(virtualization)),
+        (Fact::Mig, shown(gpu.mig.map(on_off))),
     ]
 }
 
@@ -130,54 +139,54 @@ fn driver(report: &Report) -> Facts {
     let open = system.kernel_module.as_ref().and_then(|module| module.open);
     let cublas = report.main_series(&catalogue::BLAS_CREATE);
     vec![
-        ("Driver", driver.map(|driver| driver.version.clone())),
+        (Fact::Driver, driver.map(|driver| driver.version.clone())),
         (
-            "Driver model",
+            Fact::DriverModel,
             driver.and_then(|driver| shown(Some(driver.model?.label()))),
         ),
         (
-            "Hardware scheduling",
+            Fact::HardwareScheduling,
             driver.and_then(|driver| shown(driver.hardware_scheduling.map(on_off))),
         ),
         (
-            "Kernel module",
+            Fact::KernelModule,
             shown(open.map(|open| if open { "open" } else { "proprietary" })),
         ),
-        ("Driver library", shown(kind)),
+        (Fact::DriverLibrary, shown(kind)),
         (
-            "CUDA up to",
+            Fact::CudaVersion,
             library.and_then(|library| library.cuda_version.clone()),
         ),
         (
-            "cuBLAS",
+            Fact::Cublas,
             cublas.and_then(|series| series.library_version.clone()),
         ),
-        ("nouveau loaded", yes_no(system.nouveau_loaded)),
+        (Fact::NouveauLoaded, yes_no(system.nouveau_loaded)),
     ]
 }
 
 fn host(report: &Report) -> Facts {
     let host = &report.host;
     vec![
-        ("System", Some(host.os.label())),
-        ("Kernel", host.kernel.clone()),
-        ("Architecture", Some(host.arch.clone())),
-        ("Processor", host.cpu.clone()),
-        ("Processor threads", shown(host.cpu_count)),
+        (Fact::System, Some(host.os.label())),
+        (Fact::Kernel, host.kernel.clone()),
+        (Fact::Architecture, Some(host.arch.clone())),
+        (Fact::Processor, host.cpu.clone()),
+        (Fact::ProcessorThreads, shown(host.cpu_count)),
         (
-            "Host memory",
+            Fact::HostMemory,
             host.memory_mib
                 .map(|mib| format!("{} GiB", mib.div_ceil(1024))),
         ),
-        ("Virtual machine", yes_no(host.virtual_machine)),
-        ("Container", yes_no(host.container)),
-        ("gVisor", yes_no(host.gvisor)),
-        ("WSL", shown(host.wsl)),
+        (Fact::VirtualMachine, yes_no(host.virtual_machine)),
+        (Fact::Container, yes_no(host.container)),
+        (Fact::Gvisor, yes_no(host.gvisor)),
+        (Fact::Wsl, shown(host.wsl)),
         (
-            "Jetson",
+            Fact::Jetson,
             host.jetson.as_ref().and_then(|jetson| jetson.model.clone()),
         ),
-        ("Agent", Some(report.agent.clone())),
+        (Fact::Agent, Some(report.agent.clone())),
     ]
 }
 
@@ -212,21 +221,21 @@ fn state(report: &Report) -> Facts {
         }
     });
     vec![
-        ("Persistence mode", shown(state.persistence.map(on_off))),
-        ("GPU before the run", shown(before)),
-        ("GPUs", shown(state.gpu_count)),
-        ("GPUs visible", shown(state.visible_gpu_count)),
-        ("GPU already held", yes_no(state.held)),
-        ("GPU busy", yes_no(state.busy)),
-        ("CPUs busy", yes_no(cpus_busy(report))),
-        ("Compute mode", shown(mode)),
-        ("MPS", shown(state.mps.map(on_off))),
+        (Fact::PersistenceMode, shown(state.persistence.map(on_off))),
+        (Fact::GpuState, shown(before)),
+        (Fact::GpuCount, shown(state.gpu_count)),
+        (Fact::VisibleGpus, shown(state.visible_gpu_count)),
+        (Fact::GpuHeld, yes_no(state.held)),
+        (Fact::GpuBusy, yes_no(state.busy)),
+        (Fact::CpusBusy, yes_no(cpus_busy(report))),
+        (Fact::ComputeMode, shown(mode)),
+        (Fact::Mps, shown(state.mps.map(on_off))),
         (
-            "Confidential computing",
+            Fact::ConfidentialComputing,
             shown(state.confidential_computing.map(on_off)),
         ),
-        ("Module loading", shown(loading)),
-        ("CUDA settings", set),
+        (Fact::ModuleLoading, shown(loading)),
+        (Fact::Settings, set),
     ]
 }
 
@@ -251,34 +260,31 @@ fn signs_of_trouble(report: &Report) -> Facts {
     let xids: Vec<String> = xids.map(u32::to_string).collect();
     vec![
         (
-            "NVML error",
+            Fact::NvmlError,
             system.nvml_error.map(nvml_error::describe_in_full),
         ),
+        (Fact::Xids, (!xids.is_empty()).then(|| xids.join(", "))),
         (
-            "Xid in the kernel log",
-            (!xids.is_empty()).then(|| xids.join(", ")),
-        ),
-        (
-            "Uncorrected ECC errors",
+            Fact::EccErrors,
             shown(
                 gpu.and_then(|gpu| gpu.ecc_errors)
                     .filter(|count| *count > 0),
             ),
         ),
         (
-            "vGPU licensed",
+            Fact::VgpuLicensed,
             yes_no(
                 gpu.and_then(|gpu| gpu.licensed)
                     .filter(|licensed| !licensed),
             ),
         ),
-        ("Device files", shown(files)),
+        (Fact::DeviceFiles, shown(files)),
         (
-            "Address space limit",
+            Fact::AddressSpaceLimit,
             access.address_space_mib.map(|mib| format!("{mib} MiB")),
         ),
         (
-            "Monitors running",
+            Fact::MonitorsRunning,
             shown(system.monitor_count.filter(|count| *count > 0)),
         ),
     ]

@@ -7,6 +7,7 @@
 pub mod catalogue;
 
 pub mod describe;
+mod fact;
 
 mod error_codes;
 
@@ -24,6 +25,7 @@ pub mod trace;
 pub mod validity;
 
 pub use error_codes::{cuda as cuda_error, nvml as nvml_error};
+pub use fact::Fact;
 pub use generation::Generation;
 pub use nanos::Nanos;
 pub use payload::*;

@@ -1,8 +1,8 @@
-//! Whether a report's timings describe its machine. The diagnosis, `compare` and the server all go
-//! by these answers.
+//! Whether a run counts. [`objections`] decides it for the terminal, `compare` and the server.
 
 use crate::catalogue::FIRST_CALL;
-use crate::{Gpu, Measurement, Nanos, Report, stats};
+use crate::text::excerpt;
+use crate::{Gpu, Measurement, Nanos, Report, settings, stats};
 
 /// A median above this is no measurement: the agent gives up on a probe long before.
 pub const CEILING: Nanos = Nanos::from_millis(3_600_000);
@@ -14,11 +14,19 @@ const STARVED_WAIT: Nanos = Nanos::from_millis(30);
 /// With less than a tenth of the CPUs' time idle, a probe cannot count on finding one free.
 const FULL_LOAD_PERCENT: u32 = 90;
 
-/// Other work that spoilt a run's timings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Disturbance {
+/// A reason to leave a run's timings out. Being slow is never one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Objection {
+    /// With the cause.
+    Unread(String),
+    /// With a sentence on the figure that no GPU can have given.
+    Impossible(String),
+    Emulated,
     BusyGpu,
     BusyCpus,
+    /// With a sentence on the setting. The timings are true of the machine as it is set up, so its
+    /// owner can compare them. They only cannot be pooled with those of machines at their defaults.
+    Setting(String),
 }
 
 /// How a run showed that the CPUs were too busy.
@@ -32,43 +40,92 @@ pub enum Starvation {
     Loaded(u32),
 }
 
-impl Disturbance {
-    pub fn sentence(self) -> &'static str {
+const BUSY_GPU: &str = "The GPU was busy with another job. Measure again when it is idle.";
+const BUSY_CPUS: &str =
+    "The CPUs were too busy to run it promptly. Measure again when the machine is idle.";
+
+impl Objection {
+    pub fn sentence(&self) -> String {
         match self {
-            Self::BusyGpu => "The GPU was busy with another job. Measure again when it is idle.",
-            Self::BusyCpus => {
-                "The CPUs were too busy to run it promptly. Measure again when the machine is idle."
+            Self::Unread(cause) => {
+                format!(
+                    "This server cannot read all of it ({cause}). The signed file is kept whole."
+                )
             }
+            Self::Emulated => {
+                "This is a translation layer, not NVIDIA's driver on an NVIDIA GPU.".into()
+            }
+            Self::BusyGpu => BUSY_GPU.into(),
+            Self::BusyCpus => BUSY_CPUS.into(),
+            Self::Impossible(sentence) | Self::Setting(sentence) => sentence.clone(),
         }
     }
 }
 
-/// Why the report's timings do not describe its machine, in sentences. `None` if they do.
-pub fn why_not_counted(report: &Report) -> Option<&'static str> {
-    if report.unread.is_some() {
-        return Some("This version cannot read all of the report.");
+/// The gravest comes first. A server pools only the runs that have none.
+pub fn objections(report: &Report) -> Vec<Objection> {
+    if let Some(cause) = &report.unread {
+        return vec![Objection::Unread(cause.clone())];
     }
-    if !is_credible(report) {
-        return Some("The timings cannot be those of an NVIDIA GPU.");
+    let mut all = Vec::from_iter(
+        impossibilities(report)
+            .into_iter()
+            .map(Objection::Impossible),
+    );
+    if report.gpu.as_ref().is_some_and(Gpu::is_emulated) {
+        all.push(Objection::Emulated);
     }
-    disturbances(report).next().map(Disturbance::sentence)
+    let conditions = &report.conditions;
+    if conditions.busy == Some(true) {
+        all.push(Objection::BusyGpu);
+    }
+    if starvation(report).is_some() {
+        all.push(Objection::BusyCpus);
+    }
+    if conditions.mps == Some(true) {
+        let sentence = "The Multi-Process Service was in use, which changes timings.";
+        all.push(Objection::Setting(sentence.into()));
+    }
+    if conditions.confidential_computing == Some(true) {
+        let sentence = "Confidential computing was on, which changes timings.";
+        all.push(Objection::Setting(sentence.into()));
+    }
+    for (name, value) in settings::changing_timings(conditions) {
+        let value = excerpt(value, 40);
+        let sentence = format!("{name} ({value}) changes timings. Unset it and measure again.");
+        all.push(Objection::Setting(sentence));
+    }
+    all
 }
 
-pub fn disturbances(report: &Report) -> impl Iterator<Item = Disturbance> {
-    let gpu = (report.conditions.busy == Some(true)).then_some(Disturbance::BusyGpu);
-    let cpus = starvation(report).map(|_| Disturbance::BusyCpus);
-    gpu.into_iter().chain(cpus)
+/// Why the report's timings do not describe its machine, in sentences. `None` if they do.
+pub fn why_not_counted(report: &Report) -> Option<&'static str> {
+    match objections(report).first()? {
+        Objection::Unread(_) => Some("This version cannot read all of the report."),
+        Objection::Impossible(_) | Objection::Emulated => {
+            Some("The timings cannot be those of an NVIDIA GPU.")
+        }
+        Objection::BusyGpu => Some(BUSY_GPU),
+        Objection::BusyCpus => Some(BUSY_CPUS),
+        Objection::Setting(_) => None,
+    }
 }
 
 /// Whether it was read whole, and its timings can be those of an NVIDIA GPU.
 pub fn is_credible(report: &Report) -> bool {
-    report.unread.is_none()
-        && !report.gpu.as_ref().is_some_and(Gpu::is_emulated)
-        && impossibilities(report).is_empty()
+    !matches!(
+        objections(report).first(),
+        Some(Objection::Unread(_) | Objection::Impossible(_) | Objection::Emulated)
+    )
+}
+
+/// Whether CUDA started, and the report is credible. Only then is it set against other machines.
+pub fn has_real_timings(report: &Report) -> bool {
+    !report.is_broken() && is_credible(report)
 }
 
 /// A sentence for each figure that no GPU can have given.
-pub fn impossibilities(report: &Report) -> Vec<String> {
+fn impossibilities(report: &Report) -> Vec<String> {
     let timed = |series: &Measurement| series.known_metric().and(series.median()).is_some();
     // A broken run may have timings and no GPU name, because loading libcuda is timed first.
     let nameless =
@@ -79,7 +136,7 @@ pub fn impossibilities(report: &Report) -> Vec<String> {
         (!(floor..=CEILING).contains(&median)).then(|| {
             format!(
                 "{} took {median}, which is physically impossible: the range is {floor} to {CEILING}.",
-                crate::text::excerpt(&series.label(), 100)
+                excerpt(&series.label(), 100)
             )
         })
     });

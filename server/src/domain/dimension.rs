@@ -1,6 +1,9 @@
 //! The ways in which reports can be filtered and split.
 
-use strum::{EnumCount, EnumIter, IntoStaticStr, VariantArray};
+use firstcall_report::Platform;
+use strum::{EnumCount, EnumIter, IntoStaticStr, VariantArray, VariantNames};
+
+use super::Standing;
 
 #[derive(
     Clone,
@@ -82,7 +85,7 @@ impl Dimension {
     /// Every key that it can have, where those are a fixed list.
     pub(crate) fn keys(self) -> Option<Vec<&'static str>> {
         Some(match self {
-            Self::Platform => vec!["linux", "windows", "wsl2", "wsl1", "jetson", "gvisor"],
+            Self::Platform => Platform::VARIANTS.iter().map(|one| one.key()).collect(),
             Self::Persistence => vec!["on", "off", "unknown"],
             Self::Held => vec!["yes", "no", "unknown"],
             Self::GpuCount => vec![
@@ -90,14 +93,7 @@ impl Dimension {
             ],
             Self::Virtualisation => vec!["bare-metal", "virtual-machine", "vgpu", "unknown"],
             Self::DriverModel => vec!["wddm", "tcc", "mcdm", "other", "unknown"],
-            Self::Standing => vec![
-                "counted",
-                "unreadable",
-                "impossible",
-                "emulated",
-                "busy",
-                "settings",
-            ],
+            Self::Standing => Standing::VARIANTS.to_vec(),
             _ => return None,
         })
     }

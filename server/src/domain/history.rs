@@ -3,72 +3,75 @@
 use std::collections::BTreeMap;
 
 use firstcall_report::text::excerpt;
-use firstcall_report::{Report, ReportId, describe, validity};
+use firstcall_report::{Fact, Report, ReportId, describe};
+use serde::{Deserialize, Serialize};
 
 use super::{Dimension, Run, Series};
 
-const PROCESSOR: &str = "Processor";
-const MEMORY: &str = "Host memory";
-const LOAD: &str = "Load";
-/// The facts that can change a timing, in the order in which changes are named. They are labels
-/// from [`describe::facts`], and `LOAD`.
-pub(crate) const COMPARED: [&str; 22] = [
-    "Driver",
-    "System",
-    "Kernel",
-    PROCESSOR,
-    LOAD,
-    "CUDA settings",
-    "Persistence mode",
-    "GPU already held",
-    "GPUs visible",
-    "Driver model",
-    "Hardware scheduling",
-    "Kernel module",
-    "Compute mode",
-    "MPS",
-    "MIG",
-    "Confidential computing",
-    "Module loading",
-    "Driver library",
-    "Virtual machine",
-    "Container",
-    "Processor threads",
-    MEMORY,
+/// The facts that can change a timing, in the order in which changes are named.
+pub(crate) const COMPARED: [Fact; 23] = [
+    Fact::Driver,
+    Fact::System,
+    Fact::Kernel,
+    Fact::Processor,
+    Fact::GpuBusy,
+    Fact::CpusBusy,
+    Fact::Settings,
+    Fact::PersistenceMode,
+    Fact::GpuHeld,
+    Fact::VisibleGpus,
+    Fact::DriverModel,
+    Fact::HardwareScheduling,
+    Fact::KernelModule,
+    Fact::ComputeMode,
+    Fact::Mps,
+    Fact::Mig,
+    Fact::ConfidentialComputing,
+    Fact::ModuleLoading,
+    Fact::DriverLibrary,
+    Fact::VirtualMachine,
+    Fact::Container,
+    Fact::ProcessorThreads,
+    Fact::HostMemory,
 ];
 
-/// A report's facts in words, by name. One that the report does not tell is absent.
-pub(crate) type Facts = BTreeMap<String, String>;
+/// What one key's runs are compared by. It is stored with each run.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct RunFacts {
+    /// Those of [`COMPARED`] that the report tells.
+    values: BTreeMap<Fact, String>,
+    memory_mib: Option<u64>,
+}
 
-pub(crate) fn facts(report: &Report, run: &Run) -> Facts {
-    let load = match run.setup.get(Dimension::Standing) {
-        Some("busy") if report.conditions.busy == Some(true) => "busy GPU",
-        Some("busy") => "busy processor",
-        _ => "idle",
-    };
-    let load = (!report.is_broken() && validity::is_credible(report)).then(|| (LOAD, load.into()));
-    let all = describe::facts(report).into_iter().chain(load);
-    all.filter(|(name, _)| COMPARED.contains(name))
-        .map(|(name, value)| (name.to_owned(), excerpt(&value, 120)))
-        .collect()
+impl RunFacts {
+    pub(crate) fn of(report: &Report) -> Self {
+        let values = describe::values(report)
+            .into_iter()
+            .filter(|(fact, _)| COMPARED.contains(fact))
+            .map(|(fact, value)| (fact, excerpt(&value, 120)));
+        Self {
+            values: values.collect(),
+            memory_mib: report.host.memory_mib,
+        }
+    }
+
+    pub(crate) fn get(&self, fact: Fact) -> Option<&str> {
+        self.values.get(&fact).map(String::as_str)
+    }
 }
 
 pub(crate) struct PastRun {
     pub(crate) seq: i64,
     pub(crate) id: ReportId,
     pub(crate) run: Run,
-    pub(crate) facts: Facts,
+    pub(crate) facts: RunFacts,
 }
 
 impl PastRun {
-    fn memory_gib(&self) -> Option<f64> {
-        self.facts.get(MEMORY)?.split(' ').next()?.parse().ok()
-    }
-
     /// A system reports a little more or less memory after an update.
     fn has_same_memory(&self, other: &Self) -> bool {
-        match (self.memory_gib(), other.memory_gib()) {
-            (Some(own), Some(other)) => own.max(other) <= 1.15 * own.min(other),
+        match (self.facts.memory_mib, other.facts.memory_mib) {
+            (Some(own), Some(other)) => own.max(other) as f64 <= 1.15 * own.min(other) as f64,
             (own, other) => own == other,
         }
     }
@@ -81,14 +84,14 @@ impl PastRun {
     /// that failed may not know its card.
     pub(crate) fn is_same_machine(&self, other: &Self) -> bool {
         let cards = self.card().zip(other.card());
-        self.facts.get(PROCESSOR) == other.facts.get(PROCESSOR)
+        self.facts.get(Fact::Processor) == other.facts.get(Fact::Processor)
             && self.has_same_memory(other)
             && cards.is_none_or(|(own, other)| own == other)
     }
 
     /// The card, and the host in words.
     pub(crate) fn machine(&self) -> String {
-        let host = [PROCESSOR, MEMORY].map(|name| self.facts.get(name).map(String::as_str));
+        let host = [Fact::Processor, Fact::HostMemory].map(|fact| self.facts.get(fact));
         let parts = [Some(self.run.card_label())].into_iter().chain(host);
         parts.flatten().collect::<Vec<_>>().join(", ")
     }
@@ -106,10 +109,11 @@ impl PastRun {
 
     /// Such as "Kernel: 6.8.0 → 6.11.0". A fact that either run does not tell is no change.
     pub(crate) fn changes_since(&self, before: &Self) -> Vec<String> {
-        let change = |name: &str| {
-            let (old, new) = before.facts.get(name).zip(self.facts.get(name))?;
-            let is_noise = name == MEMORY && self.has_same_memory(before);
-            (old != new && !is_noise).then(|| format!("{name}: {old} → {new}"))
+        let change = |fact: Fact| {
+            let old = before.facts.get(fact)?;
+            let new = self.facts.get(fact)?;
+            let is_noise = fact == Fact::HostMemory && self.has_same_memory(before);
+            (old != new && !is_noise).then(|| format!("{}: {old} → {new}", fact.label()))
         };
         COMPARED.into_iter().filter_map(change).collect()
     }

@@ -35,7 +35,8 @@ pub(crate) use names::{Name, Names, Spelling};
 pub(crate) use network::{ENOUGH_NETWORKS, Network};
 pub(crate) use run::{Run, samples_hash};
 pub(crate) use series::Series;
-pub(crate) use setup::{COUNTED, Filter, Setup};
+pub(crate) use setup::{Filter, Setup};
+pub(crate) use standing::Standing;
 #[cfg(test)]
 use table::ExtractedVote;
 pub(crate) use table::{ExtractedVotes, Selection, SeriesCounts, VoteTable};

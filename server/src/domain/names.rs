@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use firstcall_report::text::capitalised;
-use firstcall_report::{Gpu, GpuVirtualization, Host, Report, Timestamp};
+use firstcall_report::{DriverModel, Gpu, GpuVirtualization, Host, Report, Timestamp};
 use smol_str::SmolStr;
 
-use super::Dimension::{self, *};
+use super::Dimension;
 use super::grouping::{self, CardKind, DriverVersion, Grouping, Query, known};
-use super::standing::Exclusion;
+use super::standing::Standing;
 use super::{Filter, Setup, search};
 
 /// Machines with this many GPUs or more are one group.
@@ -31,8 +31,10 @@ impl Spelling {
     /// The label, search text and detail in one dimension. All are empty where the label is fixed.
     pub(crate) fn of(&self, dimension: Dimension) -> [SmolStr; 3] {
         match dimension {
-            Card => [&self.card_label, &self.card_search, &self.card_detail].map(SmolStr::clone),
-            Os => [
+            Dimension::Card => {
+                [&self.card_label, &self.card_search, &self.card_detail].map(SmolStr::clone)
+            }
+            Dimension::Os => [
                 self.os_label.clone(),
                 SmolStr::default(),
                 SmolStr::default(),
@@ -83,11 +85,11 @@ impl Name {
         let is_release =
             |text: &str| DriverVersion::parse(text).is_some_and(known::is_known_driver);
         match self.dimension {
-            Card => known::is_known_card(&self.label),
-            Os => known::is_known_system(&self.label),
-            Driver => is_release(&self.key),
-            Branch => is_release(&format!("{}.00", self.key)),
-            Generation => !self.key.contains(|c: char| c.is_ascii_digit()),
+            Dimension::Card => known::is_known_card(&self.label),
+            Dimension::Os => known::is_known_system(&self.label),
+            Dimension::Driver => is_release(&self.key),
+            Dimension::Branch => is_release(&format!("{}.00", self.key)),
+            Dimension::Generation => !self.key.contains(|c: char| c.is_ascii_digit()),
             _ => true,
         }
     }
@@ -96,18 +98,32 @@ impl Name {
     pub(crate) fn phrase(&self) -> String {
         let label = &self.label;
         match (self.dimension, self.key.as_str()) {
-            (Card | Os | Platform | Generation | Standing | Month, _) => label.clone(),
-            (Held, "yes") => "a GPU that was already held".into(),
-            (Held, "no") => "a GPU that was not held".into(),
-            (Held, _) => "a GPU that may have been held".into(),
+            (
+                Dimension::Card
+                | Dimension::Os
+                | Dimension::Platform
+                | Dimension::Generation
+                | Dimension::Standing
+                | Dimension::Month,
+                _,
+            ) => label.clone(),
+            (Dimension::Held, "yes") => "a GPU that was already held".into(),
+            (Dimension::Held, "no") => "a GPU that was not held".into(),
+            (Dimension::Held, _) => "a GPU that may have been held".into(),
             (other, "unknown") => format!("an unknown {}", other.noun()),
-            (GpuCount, "1") => "a machine with 1 GPU".into(),
-            (GpuCount, _) => format!("a machine with {label} GPUs"),
-            (Virtualisation, "bare-metal") => "bare metal".into(),
-            (Virtualisation, "vgpu") => "a vGPU".into(),
-            (Virtualisation, _) => "a virtual machine".into(),
-            (Persistence, key) => format!("persistence mode {key}"),
-            (other @ (Driver | Branch | DriverModel | Library), _) => {
+            (Dimension::GpuCount, "1") => "a machine with 1 GPU".into(),
+            (Dimension::GpuCount, _) => format!("a machine with {label} GPUs"),
+            (Dimension::Virtualisation, "bare-metal") => "bare metal".into(),
+            (Dimension::Virtualisation, "vgpu") => "a vGPU".into(),
+            (Dimension::Virtualisation, _) => "a virtual machine".into(),
+            (Dimension::Persistence, key) => format!("persistence mode {key}"),
+            (
+                other @ (Dimension::Driver
+                | Dimension::Branch
+                | Dimension::DriverModel
+                | Dimension::Library),
+                _,
+            ) => {
                 format!("{} {label}", other.noun())
             }
         }
@@ -130,26 +146,28 @@ impl Name {
 fn fixed_label(dimension: Dimension, key: &str) -> Option<(String, String)> {
     let unordered = |label: &str| (label.to_owned(), String::new());
     Some(match (dimension, key) {
-        (Card | Os, _) => return None,
+        (Dimension::Card | Dimension::Os, _) => return None,
         (_, UNKNOWN) => ("Unknown".into(), "~".into()),
-        (Driver, _) => (key.into(), DriverVersion::parse(key)?.sortable()),
-        (Branch, _) => (format!("R{key}"), format!("{key:0>4}")),
-        (Platform, _) => unordered(grouping::Platform::from_key(key)?.label()),
-        (Generation, _) => generation_label(key)?,
-        (Standing, _) => unordered(Exclusion::label_of(key)?),
-        (Month, _) => {
+        (Dimension::Driver, _) => (key.into(), DriverVersion::parse(key)?.sortable()),
+        (Dimension::Branch, _) => (format!("R{key}"), format!("{key:0>4}")),
+        (Dimension::Platform, _) => unordered(grouping::platform_label(key.parse().ok()?)),
+        (Dimension::Generation, _) => generation_label(key)?,
+        (Dimension::Standing, _) => unordered(key.parse::<Standing>().ok()?.label()),
+        (Dimension::Month, _) => {
             let first_day: jiff::civil::Date = format!("{key}-01").parse().ok()?;
             (first_day.strftime("%B %Y").to_string(), key.into())
         }
-        (Library, _) => {
+        (Dimension::Library, _) => {
             let (major, minor) = key.split_once('.')?;
             (key.into(), format!("{major:0>3}.{minor:0>3}"))
         }
-        (GpuCount, "many") => unordered(&format!("{MANY_GPUS} or more")),
-        (Virtualisation, "vgpu") => unordered("vGPU"),
-        (DriverModel, "other") | (GpuCount, _) => unordered(key),
-        (DriverModel, _) => unordered(&key.to_uppercase()),
-        (Persistence | Held | Virtualisation, _) => unordered(&capitalised(&key.replace('-', " "))),
+        (Dimension::GpuCount, "many") => unordered(&format!("{MANY_GPUS} or more")),
+        (Dimension::Virtualisation, "vgpu") => unordered("vGPU"),
+        (Dimension::DriverModel, "other") | (Dimension::GpuCount, _) => unordered(key),
+        (Dimension::DriverModel, _) => unordered(&key.to_uppercase()),
+        (Dimension::Persistence | Dimension::Held | Dimension::Virtualisation, _) => {
+            unordered(&capitalised(&key.replace('-', " ")))
+        }
     })
 }
 
@@ -239,11 +257,11 @@ impl Names {
 
     /// The card and generation that a card's key, its name or a clear search stands for. No vote need have it.
     pub(crate) fn setup_of_card(&self, text: &str) -> Setup {
-        let by_key = |key: &str| self.find(Card, key);
+        let by_key = |key: &str| self.find(Dimension::Card, key);
         let by_name = || by_key(&card_named(text)?.key.to_string());
         let known = by_key(text)
             .or_else(by_name)
-            .or_else(|| search::clear_match(text, Card, self));
+            .or_else(|| search::clear_match(text, Dimension::Card, self));
         let card = card_named(known.map_or(text, |name| &name.label));
         let key = known
             .map(|name| name.key.clone())
@@ -251,14 +269,21 @@ impl Names {
         let generation = card
             .and_then(|card| card.generation)
             .map(|generation| generation.key());
-        let keys = [(Card, key.as_deref().unwrap_or(text))].into_iter();
-        keys.chain(generation.as_deref().map(|key| (Generation, key)))
-            .collect()
+        let keys = [(Dimension::Card, key.as_deref().unwrap_or(text))].into_iter();
+        keys.chain(
+            generation
+                .as_deref()
+                .map(|key| (Dimension::Generation, key)),
+        )
+        .collect()
     }
 
     /// What a filter says of a machine, with its card's generation.
     pub(crate) fn machine(&self, filter: &Filter) -> Setup {
-        let of_card = filter.setup.get(Card).map(|card| self.setup_of_card(card));
+        let of_card = filter
+            .setup
+            .get(Dimension::Card)
+            .map(|card| self.setup_of_card(card));
         filter
             .setup
             .iter()
@@ -302,34 +327,33 @@ impl FromIterator<NameInUse> for Names {
 }
 
 /// A report's keys, and its spelling of them.
-pub(super) fn of(
-    report: &Report,
-    grouping: Grouping,
-    exclusion: Option<Exclusion>,
-) -> (Setup, Spelling) {
+pub(super) fn of(report: &Report, grouping: Grouping, standing: Standing) -> (Setup, Spelling) {
     let (mut setup, mut spelling) = (conditions(report), Spelling::default());
     if let Some(card) = grouping.card {
-        setup = setup.with(Card, &card.key.to_string());
+        setup = setup.with(Dimension::Card, &card.key.to_string());
         if let Some(generation) = card.generation {
-            setup = setup.with(Generation, &generation.key());
+            setup = setup.with(Dimension::Generation, &generation.key());
         }
         spelling.card_detail = card_detail(&card).into();
         spelling.card_label = card.label.into();
         spelling.card_search = card.search.into();
     }
     if let Some(driver) = grouping.driver {
-        setup = setup.with(Driver, &driver.key.to_string());
-        setup = setup.with(Branch, &driver.version.branch().to_string());
+        setup = setup.with(Dimension::Driver, &driver.key.to_string());
+        setup = setup.with(Dimension::Branch, &driver.version.branch().to_string());
     }
     if let Some(os) = grouping.os {
-        setup = setup.with(Os, &os.key.to_string());
+        setup = setup.with(Dimension::Os, &os.key.to_string());
         spelling.os_label = os.label.into();
     }
     if let Some(platform) = grouping.platform {
-        setup = setup.with(Platform, platform.key());
+        setup = setup.with(Dimension::Platform, platform.key());
     }
-    setup = setup.with(Month, &report.measured_at.strftime("%Y-%m").to_string());
-    setup = setup.with(Standing, Exclusion::words(exclusion).0);
+    setup = setup.with(
+        Dimension::Month,
+        &report.measured_at.strftime("%Y-%m").to_string(),
+    );
+    setup = setup.with(Dimension::Standing, standing.key());
     debug_assert!(
         setup.iter().all(|(dimension, key)| {
             dimension.keys().is_none_or(|listed| listed.contains(&key))
@@ -367,7 +391,12 @@ fn conditions(report: &Report) -> Setup {
     let conditions = &report.conditions;
     let word = |flag: Option<bool>, yes, no| flag.map(|flag| if flag { yes } else { no });
     let model = report.driver.as_ref().and_then(|driver| driver.model);
-    let model = model.map(|model| model.label().to_lowercase());
+    let model = model.map(|model| match model {
+        DriverModel::Wddm => "wddm",
+        DriverModel::Tcc => "tcc",
+        DriverModel::Mcdm => "mcdm",
+        DriverModel::Other => "other",
+    });
     // Start-up pays for the GPUs that CUDA can see.
     let gpus = conditions.visible_gpu_count.or(conditions.gpu_count);
     let gpus = gpus.map(|count| match count {
@@ -375,11 +404,14 @@ fn conditions(report: &Report) -> Setup {
         _ => count.to_string(),
     });
     let keys = [
-        (Persistence, word(conditions.persistence, "on", "off")),
-        (Held, word(conditions.held, "yes", "no")),
-        (GpuCount, gpus.as_deref()),
-        (Virtualisation, virtualisation(report)),
-        (DriverModel, model.as_deref()),
+        (
+            Dimension::Persistence,
+            word(conditions.persistence, "on", "off"),
+        ),
+        (Dimension::Held, word(conditions.held, "yes", "no")),
+        (Dimension::GpuCount, gpus.as_deref()),
+        (Dimension::Virtualisation, virtualisation(report)),
+        (Dimension::DriverModel, model),
     ];
     let keys = keys.map(|(dimension, key)| (dimension, key.unwrap_or(UNKNOWN)));
     keys.into_iter().collect()

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::grouping::Grouping;
 use super::names::{self, Name, Names, Spelling};
-use super::standing::standing;
+use super::standing::eligibility;
 use super::{Dimension, Failure, Series, Setup};
 
 /// A run dated further ahead than this, in seconds, comes from a clock that is wrong. It is left
@@ -39,15 +39,15 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) fn of(report: &Report, received_at: Timestamp) -> Self {
         let grouping = Grouping::of(report);
-        let standing = standing(report, grouping.card.as_ref());
-        let (setup, spelling) = names::of(report, grouping, standing.exclusion);
+        let eligibility = eligibility(report, grouping.card.as_ref());
+        let (setup, spelling) = names::of(report, grouping, eligibility.standing);
         let mut run = Self {
             measured_at: report.measured_at.as_second(),
-            counted: standing.counted,
+            counted: eligibility.counted,
             setup,
             spelling,
             failure: Failure::of(report),
-            notes: standing.notes,
+            notes: eligibility.notes,
             attempts: BTreeMap::new(),
         };
         if run.measured_at > received_at.as_second() + FURTHEST_AHEAD {

@@ -2,10 +2,7 @@
 
 use smol_str::SmolStr;
 
-use super::Dimension;
-
-/// The key of [`Dimension::Standing`] for reports that count.
-pub(crate) const COUNTED: &str = "counted";
+use super::{Dimension, Standing};
 
 /// A key for each of some dimensions. A report has a whole set-up; a filter or a group has part
 /// of one, and holds the reports that have all of those keys.
@@ -100,7 +97,7 @@ impl Filter {
 
     pub(crate) fn counted_in(setup: Setup) -> Self {
         Self {
-            setup: setup.with(Dimension::Standing, COUNTED),
+            setup: setup.with(Dimension::Standing, Standing::Counted.key()),
             since: None,
         }
     }

@@ -1,14 +1,18 @@
 //! Whether a report counts in comparisons.
 
+use firstcall_report::Report;
 use firstcall_report::text::{count, excerpt};
-use firstcall_report::{Report, settings, validity};
+use firstcall_report::validity::{self, Objection};
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
-use super::grouping::{Card, CardKind};
-use super::{COUNTED, Series};
+use super::Series;
+use super::grouping::Card;
 
-/// Why a report is left out by default, gravest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Exclusion {
+/// A report's key in [`Dimension::Standing`](super::Dimension::Standing): its gravest objection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Standing {
+    Counted,
     Unreadable,
     Impossible,
     Emulated,
@@ -16,63 +20,60 @@ pub(crate) enum Exclusion {
     Settings,
 }
 
-impl Exclusion {
-    const ALL: [Self; 5] = [
-        Self::Unreadable,
-        Self::Impossible,
-        Self::Emulated,
-        Self::Busy,
-        Self::Settings,
-    ];
-
-    pub(crate) fn label_of(key: &str) -> Option<&'static str> {
-        let mut all = Self::ALL
-            .map(Some)
-            .into_iter()
-            .chain([None])
-            .map(Self::words);
-        all.find_map(|(own, label)| (own == key).then_some(label))
+impl Standing {
+    fn of(objection: &Objection) -> Self {
+        match objection {
+            Objection::Unread(_) => Self::Unreadable,
+            Objection::Impossible(_) => Self::Impossible,
+            Objection::Emulated => Self::Emulated,
+            Objection::BusyGpu | Objection::BusyCpus => Self::Busy,
+            Objection::Setting(_) => Self::Settings,
+        }
     }
 
-    /// The key and label of [`Dimension::Standing`](super::Dimension::Standing).
-    pub(crate) fn words(exclusion: Option<Self>) -> (&'static str, &'static str) {
-        match exclusion {
-            None => (COUNTED, "Counted"),
-            Some(Self::Unreadable) => ("unreadable", "Not read whole"),
-            Some(Self::Impossible) => ("impossible", "Impossible values"),
-            Some(Self::Emulated) => ("emulated", "Emulated CUDA"),
-            Some(Self::Busy) => ("busy", "Busy GPU or CPU"),
-            Some(Self::Settings) => ("settings", "Timing-changing settings"),
+    pub(crate) fn key(self) -> &'static str {
+        self.into()
+    }
+
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Counted => "Counted",
+            Self::Unreadable => "Not read whole",
+            Self::Impossible => "Impossible values",
+            Self::Emulated => "Emulated CUDA",
+            Self::Busy => "Busy GPU or CPU",
+            Self::Settings => "Timing-changing settings",
         }
     }
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct Standing {
-    pub(crate) exclusion: Option<Exclusion>,
+pub(crate) struct Eligibility {
+    pub(crate) standing: Standing,
     /// Some timing of the report enters comparisons.
     pub(crate) counted: bool,
     /// Sentences for the receipt and the report's page, about all that is left out.
     pub(crate) notes: Vec<String>,
 }
 
-/// The one place that decides whether a report counts. Being slow never keeps one out.
-pub(crate) fn standing(report: &Report, card: Option<&Card>) -> Standing {
-    if let Some(cause) = &report.unread {
-        return Standing {
-            exclusion: Some(Exclusion::Unreadable),
-            counted: false,
-            notes: vec![format!(
-                "This server cannot read all of it ({cause}). The signed file is kept whole."
-            )],
-        };
-    }
-    if report.run.is_some() {
+/// [`validity`] decides whether the run counts. This adds whether it has anything to compare.
+pub(crate) fn eligibility(report: &Report, card: Option<&Card>) -> Eligibility {
+    if report.unread.is_none() && report.run.is_some() {
         let note = "It explains one program's wait, so it enters no comparison of machines.";
-        return Standing {
-            exclusion: None,
+        return Eligibility {
+            standing: Standing::Counted,
             counted: false,
             notes: vec![note.to_owned()],
+        };
+    }
+    let objections = validity::objections(report);
+    let standing = objections.first().map_or(Standing::Counted, Standing::of);
+    let mut notes: Vec<_> = objections.iter().map(Objection::sentence).collect();
+    if standing == Standing::Unreadable {
+        return Eligibility {
+            standing,
+            counted: false,
+            notes,
         };
     }
     let (compared, unknown): (Vec<_>, Vec<_>) = report
@@ -80,21 +81,9 @@ pub(crate) fn standing(report: &Report, card: Option<&Card>) -> Standing {
         .iter()
         .partition(|measurement| Series::of(measurement).is_some());
     let has_timings = !report.is_broken() && compared.iter().any(|m| !m.samples_ns.is_empty());
-
-    let impossible = validity::impossibilities(report).into_iter();
-    let mut reasons: Vec<_> = impossible
-        .map(|note| (Exclusion::Impossible, note))
-        .collect();
-    if card.is_some_and(|card| card.kind == CardKind::Emulated) {
-        let note = "This is a translation layer, not NVIDIA's driver on an NVIDIA GPU.";
-        reasons.push((Exclusion::Emulated, note.to_owned()));
-    }
-    reasons.extend(disturbances(report));
-
-    let exclusion = reasons.first().map(|(exclusion, _)| *exclusion);
-    let mut notes: Vec<_> = reasons.into_iter().map(|(_, note)| note).collect();
     if !has_timings {
-        let failed = exclusion.is_none() && compared.iter().any(|m| m.outcome.is_failure());
+        let failed =
+            standing == Standing::Counted && compared.iter().any(|m| m.outcome.is_failure());
         notes.push(if failed {
             "It did not get as far as a timing, so it counts towards failure rates only.".to_owned()
         } else {
@@ -118,35 +107,9 @@ pub(crate) fn standing(report: &Report, card: Option<&Card>) -> Standing {
             },
         ));
     }
-    Standing {
-        exclusion,
-        counted: exclusion.is_none() && has_timings,
+    Eligibility {
+        standing,
+        counted: standing == Standing::Counted && has_timings,
         notes,
     }
-}
-
-fn disturbances(report: &Report) -> Vec<(Exclusion, String)> {
-    let conditions = &report.conditions;
-    let busy = validity::disturbances(report);
-    let busy = busy.map(|disturbance| (Exclusion::Busy, disturbance.sentence().to_owned()));
-    let flags = [
-        (
-            conditions.mps,
-            Exclusion::Settings,
-            "The Multi-Process Service was in use, which changes timings.",
-        ),
-        (
-            conditions.confidential_computing,
-            Exclusion::Settings,
-            "Confidential computing was on, which changes timings.",
-        ),
-    ];
-    let flagged = flags.into_iter().filter(|(flag, ..)| *flag == Some(true));
-    let flagged = flagged.map(|(_, exclusion, note)| (exclusion, note.to_owned()));
-    let set = settings::changing_timings(conditions).map(|(name, value)| {
-        let value = excerpt(value, 40);
-        let note = format!("{name} ({value}) changes timings. Unset it and measure again.");
-        (Exclusion::Settings, note)
-    });
-    busy.chain(flagged).chain(set).collect()
 }

@@ -1,5 +1,7 @@
 //! Which advice and which events belong with a card, a driver or both.
 
+use firstcall_report::Platform;
+
 use super::advice::{Advice, DriverKnowledge};
 use super::grouping::DriverVersion;
 use super::publication::Published;
@@ -47,7 +49,7 @@ pub(crate) fn on_drivers<'a>(
     }
     // Windows has no version of three parts.
     if driver.is_some_and(|driver| driver.to_string().matches('.').count() == 2) {
-        platforms.retain(|platform| *platform != "windows");
+        platforms.retain(|platform| *platform != Platform::Windows.key());
     }
     for platform in platforms {
         let touches = |published: &&Published| {

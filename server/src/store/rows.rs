@@ -11,9 +11,9 @@ use sqlx::postgres::PgRow;
 use strum::IntoEnumIterator;
 
 use super::Result;
+use crate::domain::history::RunFacts;
 use crate::domain::{
-    Dimension, Failure, Network, Run, Series, Setup, Spelling, Vote, VoteValue, history,
-    samples_hash,
+    Dimension, Failure, Network, Run, Series, Setup, Spelling, Vote, VoteValue, samples_hash,
 };
 
 pub(super) fn run_to_json(report: &Report, run: &Run) -> Value {
@@ -28,7 +28,7 @@ pub(super) fn run_to_json(report: &Report, run: &Run) -> Value {
         "measured_at": run.measured_at,
         "counted": run.counted,
         "notes": run.notes,
-        "facts": history::facts(report, run),
+        "facts": RunFacts::of(report),
         "samples": samples_hash(report).map(|hash| bytea(&hash)),
         "series": series,
         "libraries": libraries,

@@ -36,7 +36,7 @@ impl Assessment {
             (context.knowledge_if_ready(), None, Vec::new());
         let mut better_driver = None;
         // Other machines' times say nothing of a failure, or of figures that no GPU gave.
-        if !report.is_broken() && validity::is_credible(report) {
+        if validity::has_real_timings(report) {
             (peers, same_driver) = context
                 .ask(|votes| {
                     (
@@ -76,7 +76,7 @@ impl Assessment {
     pub(super) fn advice(&self) -> Option<Advice<'_>> {
         let report = self.stored.signed.report();
         let advice = self.knowledge.as_ref()?.advise_on(&self.stored.run)?;
-        let has_times = !report.is_broken() && validity::is_credible(report);
+        let has_times = validity::has_real_timings(report);
         let explains_failure = advice
             .regressions
             .iter()

@@ -1,5 +1,6 @@
 //! The regressions and improvements that a query chooses.
 
+use firstcall_report::Platform;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -8,7 +9,6 @@ use super::problem::Result;
 use super::query::{self, Choice};
 use super::selection::SeriesChoice;
 use crate::domain::advice::DriverKnowledge;
-use crate::domain::grouping::Platform;
 use crate::domain::publication::Published;
 use crate::domain::{Dimension, Filter, Series, Setup};
 

@@ -1,14 +1,14 @@
 //! The values that queries hold. A route's query is a struct of them, which both parses it and
 //! describes it in the OpenAPI document.
 
-use firstcall_report::{PublicKey, ReportId};
+use firstcall_report::{Platform, PublicKey, ReportId};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use strum::VariantArray;
 use utoipa::openapi::{Object, ObjectBuilder, Type};
 
 use crate::domain::Dimension;
-use crate::domain::grouping::{DriverVersion, Platform};
+use crate::domain::grouping::DriverVersion;
 
 /// What a parameter's text can stand for.
 pub(super) trait QueryValue: Sized {

@@ -12,7 +12,7 @@ use super::params::Params;
 use super::problem::{Problem, Result};
 use super::query::{self, Choice, Month};
 use crate::domain::grouping::DriverVersion;
-use crate::domain::{COUNTED, Dimension, Filter, Names, Selection, Series, SeriesCounts};
+use crate::domain::{Dimension, Filter, Names, Selection, Series, SeriesCounts, Standing};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -106,16 +106,16 @@ pub(super) fn carried_params(params: &Params) -> Params {
 /// The filters in words. That on `subject` is left out.
 pub(super) fn in_words(filter: &Filter, subject: Option<Dimension>, names: &Names) -> Vec<String> {
     let mut setup = filter.setup.clone();
-    let standing = setup.get(Dimension::Standing);
+    if let Some(subject) = subject {
+        setup = setup.without(subject);
+    }
+    let standing = filter.setup.get(Dimension::Standing);
+    if standing == Some(Standing::Counted.key()) {
+        setup = setup.without(Dimension::Standing);
+    }
     let uncounted = standing
         .is_none()
         .then(|| "reports that do not count too".to_owned());
-    for dimension in subject
-        .into_iter()
-        .chain((standing == Some(COUNTED)).then_some(Dimension::Standing))
-    {
-        setup = setup.without(dimension);
-    }
     let keys = setup
         .iter()
         .map(|(dimension, key)| names.get(dimension, key).phrase());

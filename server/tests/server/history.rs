@@ -34,6 +34,7 @@ fn whatever_differs_is_named() {
     let plain = |owner| {
         let machine = Machine::of(owner)
             .set("host.cpu", "Xeon")
+            .set("conditions.busy", false)
             .set("host.memory_mib", 64_000);
         machine.set("conditions.settings", json!({}))
     };
@@ -49,7 +50,7 @@ fn whatever_differs_is_named() {
             json!({"CUDA_MODULE_LOADING": "EAGER"}),
             "CUDA settings: none → CUDA_MODULE_LOADING=EAGER",
         ),
-        ("conditions.busy", json!(true), "Load: idle → busy GPU"),
+        ("conditions.busy", json!(true), "GPU busy: no → yes"),
         (
             "conditions.persistence",
             json!(false),

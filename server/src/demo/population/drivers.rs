@@ -1,8 +1,8 @@
 //! Invented driver releases, and the regressions planted in them.
 
-use std::ops::Range;
+use firstcall_report::Platform;
 
-use super::systems::Route;
+use std::ops::Range;
 
 const BRANCHES: [usize; 6] = [570, 575, 580, 590, 595, 610];
 const JETSON_RELEASES: [&str; 2] = ["540.7.0", "540.8.0"];
@@ -18,7 +18,7 @@ pub(super) enum Work {
 struct Regression {
     work: Work,
     factor: f64,
-    routes: &'static [Route],
+    platforms: &'static [Platform],
     /// Indices into [`BRANCHES`].
     branches: Range<usize>,
 }
@@ -28,21 +28,21 @@ const PLANTED: &[Regression] = &[
     Regression {
         work: Work::Init,
         factor: 3.2,
-        routes: &[Route::Linux],
+        platforms: &[Platform::Linux],
         branches: 2..4,
     },
     // Each call that waits for the GPU costs more, which shows most in LU.
     Regression {
         work: Work::SynchronousCall,
         factor: 2.6,
-        routes: &[Route::Windows, Route::Wsl2],
+        platforms: &[Platform::Windows, Platform::Wsl2],
         branches: 3..4,
     },
     // Not fixed yet.
     Regression {
         work: Work::Jit,
         factor: 1.4,
-        routes: &[Route::Linux, Route::Windows],
+        platforms: &[Platform::Linux, Platform::Windows],
         branches: 5..6,
     },
 ];
@@ -50,25 +50,27 @@ const PLANTED: &[Regression] = &[
 #[derive(Clone, Debug)]
 pub(super) struct Release {
     pub(super) version: String,
-    route: Route,
+    platform: Platform,
     branch: usize,
 }
 
 impl Release {
     /// The newest of `releases` when `progress` (0 to 1) of the history has passed.
-    pub(super) fn at(progress: f64, releases: usize, route: Route) -> Self {
+    pub(super) fn at(progress: f64, releases: usize, platform: Platform) -> Self {
         let newest = |count: usize| ((progress * count as f64) as usize).min(count - 1);
         let number = newest(releases);
         let branch = number * BRANCHES.len() / releases;
         let (major, minor) = (BRANCHES[branch], 13 + number);
-        let version = match route {
-            Route::Linux => format!("{major}.{}.{:02}", 200 + minor, 1 + number * 4 % 9),
-            Route::Windows | Route::Wsl2 => format!("{}.{minor}", major + 4),
-            Route::Jetson => JETSON_RELEASES[newest(JETSON_RELEASES.len())].to_owned(),
+        let version = match platform {
+            Platform::Linux | Platform::Gvisor => {
+                format!("{major}.{}.{:02}", 200 + minor, 1 + number * 4 % 9)
+            }
+            Platform::Windows | Platform::Wsl2 | Platform::Wsl1 => format!("{}.{minor}", major + 4),
+            Platform::Jetson => JETSON_RELEASES[newest(JETSON_RELEASES.len())].to_owned(),
         };
         Self {
             version,
-            route,
+            platform,
             branch,
         }
     }
@@ -77,7 +79,7 @@ impl Release {
     pub(super) fn cost_of(&self, work: Work) -> f64 {
         let planted = PLANTED.iter().filter(|regression| {
             regression.work == work
-                && regression.routes.contains(&self.route)
+                && regression.platforms.contains(&self.platform)
                 && regression.branches.contains(&self.branch)
         });
         planted.map(|regression| regression.factor).product()

@@ -2,15 +2,15 @@
 
 use firstcall_report::{
     ComputeMode, Conditions, Driver, DriverModel, GpuState, GpuVirtualization, JitCache,
-    KernelModule, Libcuda, LibcudaKind, ModuleLoading, NvmlState, PciDriver, PciGpu, Report,
-    Timestamp, settings,
+    KernelModule, Libcuda, LibcudaKind, ModuleLoading, NvmlState, PciDriver, PciGpu, Platform,
+    Report, Timestamp, settings,
 };
 
 use super::Variety;
 use super::cards::{Card, Class};
 use super::dice::{Dice, Stream};
 use super::drivers::Release;
-use super::systems::{self, Route, System};
+use super::systems::{self, System};
 
 const AGENT: &str = concat!(env!("CARGO_PKG_VERSION"), "-synthetic");
 
@@ -42,10 +42,10 @@ impl Machine {
         let server = card.class == Class::DataCentre;
         let system = match systems::ALL[dice.rank(variety.systems)] {
             _ if card.class == Class::Jetson => systems::JETSON,
-            system if server && system.route != Route::Linux => systems::ALL[0],
+            system if server && system.platform != Platform::Linux => systems::ALL[0],
             system => system,
         };
-        let linux = system.route == Route::Linux;
+        let linux = system.platform == Platform::Linux;
         Self {
             slowness: dice.factor(SPREAD),
             persistence: linux.then(|| dice.chance(if server { 0.9 } else { 0.7 })),
@@ -65,7 +65,7 @@ impl Machine {
     }
 
     pub(super) fn release(&self, progress: f64, variety: Variety) -> Release {
-        Release::at(progress - self.lag, variety.releases, self.system.route)
+        Release::at(progress - self.lag, variety.releases, self.system.platform)
     }
 
     /// A report with everything but the measurements.
@@ -84,7 +84,7 @@ impl Machine {
             true => GpuVirtualization::Passthrough,
             false => GpuVirtualization::None,
         });
-        let on_windows = matches!(self.system.route, Route::Windows | Route::Wsl2);
+        let on_windows = matches!(self.system.platform, Platform::Windows | Platform::Wsl2);
 
         let mut report = Report::new(AGENT, at, host);
         report.synthetic = true;
@@ -121,8 +121,8 @@ impl Machine {
         let mut parts = firstcall_report::System {
             nvml: Some(NvmlState::Healthy),
             libcuda: Some(Libcuda {
-                kind: match self.system.route {
-                    Route::Wsl2 => LibcudaKind::Wsl,
+                kind: match self.system.platform {
+                    Platform::Wsl2 => LibcudaKind::Wsl,
                     _ => LibcudaKind::Driver,
                 },
                 version: Some(release.version.clone()),
@@ -135,7 +135,7 @@ impl Machine {
             }),
             ..Default::default()
         };
-        if self.system.route != Route::Linux {
+        if self.system.platform != Platform::Linux {
             return parts;
         }
         let drivers = std::iter::repeat_n(PciDriver::Nvidia, self.gpu_count as usize)

@@ -1,12 +1,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use firstcall_report::Platform;
 use firstcall_report::catalogue::{self, Section};
 use firstcall_report::{Nanos, Report, SignedReport, Timestamp, settings};
 
 use super::Population;
 use super::machine::Machine;
-use crate::domain::grouping::{Grouping, Platform};
+use crate::domain::grouping::Grouping;
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 

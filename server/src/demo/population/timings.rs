@@ -1,13 +1,12 @@
 //! How long things typically take in one made-up run, in nanoseconds. The base figures are near an
 //! H100's on Linux; the factors are invented.
 
-use firstcall_report::{Conditions, settings};
+use firstcall_report::{Conditions, Platform, settings};
 
 use super::cards::Class;
 use super::dice::Dice;
 use super::drivers::{Release, Work};
 use super::machine::Machine;
-use super::systems::Route;
 
 pub(super) const MICROSECOND: f64 = 1e3;
 pub(super) const MILLISECOND: f64 = 1e6;
@@ -40,11 +39,11 @@ impl Timings {
     ) -> Self {
         let pace = machine.slowness * dice.factor(RUN_SPREAD);
         let start_up = pace * machine.card.start_up_cost;
-        let (opening, calling) = match machine.system.route {
-            Route::Linux => (1.0, 1.0),
-            Route::Windows => (0.7, 2.2),
-            Route::Wsl2 => (1.9, 4.0),
-            Route::Jetson => (0.6, 2.8),
+        let (opening, calling) = match machine.system.platform {
+            Platform::Linux | Platform::Gvisor => (1.0, 1.0),
+            Platform::Windows => (0.7, 2.2),
+            Platform::Wsl2 | Platform::Wsl1 => (1.9, 4.0),
+            Platform::Jetson => (0.6, 2.8),
         };
         let contention = if conditions.busy == Some(true) {
             12.0 * dice.factor(0.8)
@@ -87,8 +86,8 @@ impl Timings {
                 * calling
                 * contention
                 * release.cost_of(Work::SynchronousCall),
-            stall: match machine.system.route {
-                Route::Windows | Route::Wsl2 => context * 0.4,
+            stall: match machine.system.platform {
+                Platform::Windows | Platform::Wsl2 => context * 0.4,
                 _ => 1.6 * MILLISECOND * pace * contention,
             },
             bytes_per_nanosecond: lane

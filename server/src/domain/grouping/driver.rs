@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use firstcall_report::Platform;
+
 use super::key::DriverKey;
-use super::platform::Platform;
 
 /// Each number is below this, so that four digits hold it in the sortable form.
 const NUMBER_LIMIT: u32 = 10_000;

@@ -14,20 +14,18 @@ mod name;
 mod os;
 mod parts;
 mod pasted;
-mod platform;
 mod search;
 #[cfg(test)]
 mod tests;
 mod windows;
 
 pub(crate) use firstcall_report::Generation;
-use firstcall_report::{Family, Report, WindowsProduct};
+use firstcall_report::{Family, Platform, Report, WindowsProduct};
 
 pub(crate) use card::{Card, CardKind};
 pub(crate) use driver::{Driver, DriverVersion};
-pub(crate) use os::Os;
+pub(crate) use os::{Os, platform_label};
 pub(crate) use pasted::Mentions;
-pub(crate) use platform::Platform;
 pub(crate) use search::Query;
 
 /// `None` means that the report does not say, or says something that names no group.
@@ -53,11 +51,14 @@ impl Grouping {
                 platform: None,
             };
         }
-        let platform = Platform::of(host, kind == Some(CardKind::Jetson));
-        let driver = (report.driver.as_ref())
+        let platform = host.platform();
+        let driver = match &report.driver {
             // A translation layer's version is not one of NVIDIA's releases, whatever it looks like.
-            .filter(|_| kind != Some(CardKind::Emulated))
-            .and_then(|driver| Driver::of(&driver.version, platform));
+            Some(driver) if kind != Some(CardKind::Emulated) => {
+                Driver::of(&driver.version, platform)
+            }
+            _ => None,
+        };
         let system = os::OsFacts {
             id: host.os.id.as_deref().unwrap_or_default(),
             name: host.os.name.as_deref().unwrap_or_default(),

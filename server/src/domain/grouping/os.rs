@@ -1,7 +1,8 @@
 //! Operating system releases, at the grain at which their kernels and drivers differ.
 
+use firstcall_report::Platform;
+
 use super::key::{self, OsKey, squeeze};
-use super::platform::{OLDER_GVISOR_KERNEL, Platform};
 use super::windows;
 
 /// One release of an operating system on one platform.
@@ -70,6 +71,20 @@ pub(super) const DISTRIBUTIONS: &[(&str, &str, Grain)] = &[
 /// A version that starts with this many digits is a date, as in 20240823.
 const DATE_DIGITS: usize = 8;
 
+/// gVisor reported this bare release before it began to name itself.
+const OLDER_GVISOR_KERNEL: &str = "4.4.0";
+
+pub(crate) fn platform_label(platform: Platform) -> &'static str {
+    match platform {
+        Platform::Linux => "Linux",
+        Platform::Windows => "Windows",
+        Platform::Wsl2 => "WSL2",
+        Platform::Wsl1 => "WSL1",
+        Platform::Jetson => "Jetson",
+        Platform::Gvisor => "gVisor",
+    }
+}
+
 impl Os {
     pub(super) fn of(facts: OsFacts<'_>, platform: Platform) -> Self {
         let (mut parts, mut label) = match platform {
@@ -83,8 +98,8 @@ impl Os {
         // Under WSL2 os-release says plain Ubuntu, but the timings are those of Windows's driver.
         if !matches!(platform, Platform::Linux | Platform::Windows) {
             parts.push(format!("on-{}", platform.key()));
-            label = format!("{label} on {}", platform.label());
-            if facts.kernel.trim() == OLDER_GVISOR_KERNEL {
+            label = format!("{label} on {}", platform_label(platform));
+            if platform == Platform::Gvisor && facts.kernel == OLDER_GVISOR_KERNEL {
                 parts.push("older".to_owned());
                 label.push_str(" (older)");
             }

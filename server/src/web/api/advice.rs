@@ -1,11 +1,12 @@
 //! Whether to install a driver, and the regressions that the answer rests on.
 
 use axum::Json;
+use firstcall_report::Platform;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::domain::advice::Recommendation;
-use crate::domain::grouping::{DriverVersion, Platform};
+use crate::domain::grouping::DriverVersion;
 use crate::domain::model::{Confidence, Kind};
 use crate::domain::publication::Published;
 use crate::web::Site;

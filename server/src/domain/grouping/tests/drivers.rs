@@ -1,4 +1,4 @@
-use firstcall_report::{Driver, Family};
+use firstcall_report::{Driver, Family, Jetson};
 
 use super::super::{DriverVersion, Grouping};
 use super::{gpu, host, report, spellings};
@@ -6,6 +6,7 @@ use super::{gpu, host, report, spellings};
 fn grouped(family: Family, kernel: &str, card: &str, version: &str) -> Grouping {
     let mut report = report(host(family, kernel));
     report.gpu = Some(gpu(card));
+    report.host.jetson = kernel.ends_with("tegra").then(Jetson::default);
     report.driver = Some(Driver {
         version: version.to_owned(),
         ..Driver::default()
@@ -74,20 +75,6 @@ fn a_late_update_to_an_old_branch_stays_in_that_branch() {
     ] {
         assert_eq!(version(text).branch(), branch, "{text}");
     }
-}
-
-#[test]
-fn the_shape_of_a_version_does_not_decide_the_platform() {
-    let platform = |kernel, text| {
-        grouped(Family::Linux, kernel, "GPU", text)
-            .platform
-            .unwrap()
-    };
-    assert_eq!(platform("6.8.0", "535.98").key(), "linux");
-    assert_eq!(
-        platform("6.6.87.2-microsoft-standard-WSL2", "560.94").key(),
-        "wsl2"
-    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use firstcall_report::{Family, Host, Jetson, WindowsProduct};
 
-use super::super::{Grouping, Os, Platform};
-use super::{assert_keys_follow_groups, gpu, host, report, spellings};
+use super::super::{Grouping, Os};
+use super::{assert_keys_follow_groups, host, report, spellings};
 
 fn os_of(host: Host) -> Os {
     Grouping::of(&report(host)).os.unwrap()
@@ -32,7 +32,6 @@ fn real_systems_fall_into_their_groups() {
             let group = entry.group.unwrap();
             let host = match entry.kind.as_str() {
                 "os-release" => from_os_release(&entry.raw),
-                "kernel" => system(Family::Linux, ["ubuntu", "Ubuntu", "22.04", &entry.raw]),
                 _ => host(Family::Windows, &entry.raw),
             };
             let grouping = Grouping::of(&report(host));
@@ -49,7 +48,6 @@ fn real_systems_fall_into_their_groups() {
 
 #[test]
 fn linux_releases_are_named_at_the_right_grain() {
-    let wsl = "6.6.87.2-microsoft-standard-WSL2";
     for (facts, key, label) in [
         (
             ["ubuntu", "Ubuntu", "24.04", ""],
@@ -60,11 +58,6 @@ fn linux_releases_are_named_at_the_right_grain() {
             ["", "Ubuntu", "24.04.1 LTS", ""],
             "ubuntu-24.04",
             "Ubuntu 24.04",
-        ),
-        (
-            ["ubuntu", "", "24.04", wsl],
-            "ubuntu-24.04--on-wsl2",
-            "Ubuntu 24.04 on WSL2",
         ),
         (
             ["rhel", "", "5.5", ""],
@@ -128,7 +121,6 @@ fn an_id_cannot_pass_for_another_system() {
         (Family::Linux, ["ubuntu", "", "24.04", ""]),
         (Family::Linux, ["ubuntu-24.04", "", "", ""]),
         (Family::Linux, ["ubuntu", "", "24.04--on-wsl2", ""]),
-        (Family::Linux, ["ubuntu", "", "24.04", "5.15-WSL2"]),
         (Family::Linux, ["windows", "", "7", ""]),
         (Family::Windows, ["", "Windows 7", "", "6.1.7601"]),
         (Family::Linux, ["麒麟", "", "10", ""]),
@@ -146,34 +138,20 @@ fn an_id_cannot_pass_for_another_system() {
 }
 
 #[test]
-fn typed_facts_tell_the_platform_where_the_kernel_text_does_not() {
-    let platform = |kernel, change: fn(&mut Host)| {
-        let mut host = host(Family::Linux, kernel);
+fn a_system_is_kept_apart_by_the_platform_that_the_agent_reports() {
+    let assert_is = |kernel, change: fn(&mut Host), key: &str, label: &str| {
+        let mut host = system(Family::Linux, ["ubuntu", "", "24.04", kernel]);
         change(&mut host);
-        Grouping::of(&report(host)).platform.unwrap()
+        let os = os_of(host);
+        assert_eq!(os.key.as_str(), format!("ubuntu-24.04{key}"));
+        assert_eq!(os.label, format!("Ubuntu 24.04{label}"));
     };
-    assert_eq!(
-        platform("6.12.0-custom", |host| host.wsl = Some(2)),
-        Platform::Wsl2
-    );
-    assert_eq!(
-        platform("6.12.0", |host| host.gvisor = Some(true)),
-        Platform::Gvisor
-    );
-    assert_eq!(
-        platform("4.4.0", |host| host.gvisor = Some(false)),
-        Platform::Linux
-    );
-    assert_eq!(platform("4.4.0-210-generic", |_| ()), Platform::Linux);
-    assert_eq!(
-        platform("6.12.0", |host| host.jetson = Some(Jetson::default())),
-        Platform::Jetson
-    );
-
-    let mut orin = report(Host::default());
-    orin.gpu = Some(gpu("Orin"));
-    assert_eq!(Grouping::of(&orin).platform, Some(Platform::Jetson));
-    for platform in Platform::ALL {
-        assert_eq!(Platform::from_key(platform.key()), Some(platform));
-    }
+    let gvisor = |host: &mut Host| host.gvisor = Some(true);
+    let jetson = |host: &mut Host| host.jetson = Some(Jetson::default());
+    assert_is("6.12.0", |host| host.wsl = Some(2), "--on-wsl2", " on WSL2");
+    assert_is("6.12.0", |host| host.wsl = Some(1), "--on-wsl1", " on WSL1");
+    assert_is("6.12.0", jetson, "--on-jetson", " on Jetson");
+    assert_is("4.19.0-gvisor", gvisor, "--on-gvisor", " on gVisor");
+    assert_is("4.4.0", gvisor, "--on-gvisor--older", " on gVisor (older)");
+    assert_is("6.8.0-newsletter", |_| (), "", "");
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use firstcall_report::text::excerpt;
 use firstcall_report::{Measurement, Nanos};
 
-use crate::domain::history::{self, Facts};
+use crate::domain::history::RunFacts;
 use crate::domain::{Dimension, Figures, Names, Run, Series};
 use crate::web::context::RequestContext;
 use crate::web::links;
@@ -19,7 +19,7 @@ pub(super) struct Side {
     /// For a single report, whose figures are those of its samples.
     pub(super) run: Option<Run>,
     /// Empty for a group.
-    pub(super) facts: Facts,
+    pub(super) facts: RunFacts,
 }
 
 impl Side {
@@ -65,7 +65,7 @@ pub(super) async fn group(
             .ask(|votes| votes.select(&filter).overview())
             .await?,
         run: None,
-        facts: Facts::new(),
+        facts: RunFacts::default(),
     })
 }
 
@@ -94,7 +94,7 @@ pub(super) async fn report(context: &RequestContext, id: &str, index: usize) -> 
             .iter()
             .filter_map(of_samples)
             .collect(),
-        facts: history::facts(stored.signed.report(), &stored.run),
+        facts: RunFacts::of(stored.signed.report()),
         run: Some(stored.run),
     })
 }

@@ -1,5 +1,7 @@
 //! The sides of a comparison, metric by metric and fact by fact.
 
+use firstcall_report::Fact;
+
 use super::side::Side;
 use crate::domain::Series;
 use crate::domain::history::COMPARED;
@@ -64,14 +66,11 @@ pub(super) fn table(sides: &[Side], with_ratios: bool) -> Option<Table> {
 /// Where the set-ups of single reports are not the same.
 pub(super) fn differences(sides: &[Side]) -> Option<Table> {
     let card = |side: &Side| Some(side.run.as_ref()?.card_label().to_owned());
-    let fact = |name| {
-        (
-            name,
-            sides
-                .iter()
-                .map(|side| side.facts.get(name).cloned())
-                .collect(),
-        )
+    let fact = |fact: Fact| {
+        let values = sides
+            .iter()
+            .map(|side| side.facts.get(fact).map(str::to_owned));
+        (fact.label(), values.collect())
     };
     let library = |side: &Side| {
         let versions = side.run.as_ref()?.attempts.keys().flatten().cloned();

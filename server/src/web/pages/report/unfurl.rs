@@ -93,7 +93,7 @@ fn bars(assessment: &Assessment) -> Vec<Bar> {
             Bar::time("This machine", comparison.value, true),
             Bar::time("Peers' median", comparison.median, false),
         ],
-        None if report.is_broken() || !validity::is_credible(report) => Vec::new(),
+        None if !validity::has_real_timings(report) => Vec::new(),
         None => longest_phases(report),
     }
 }
