@@ -6,7 +6,7 @@ use utoipa::IntoParams;
 
 use super::context::RequestContext;
 use super::problem::Result;
-use super::query::{self, Choice};
+use super::query::{self, PlatformKey};
 use super::selection::SeriesChoice;
 use crate::domain::advice::DriverKnowledge;
 use crate::domain::publication::Published;
@@ -19,7 +19,7 @@ pub(super) struct EventsQuery {
     card: Option<String>,
     /// A platform's key
     #[serde(default, deserialize_with = "query::optional")]
-    #[param(schema_with = Platform::choices)]
+    #[param(inline, value_type = Option<PlatformKey>)]
     platform: Option<Platform>,
 }
 

@@ -36,15 +36,30 @@ pub(super) trait Choice: VariantArray + Copy + Into<&'static str> {
     fn words() -> Vec<&'static str> {
         Self::VARIANTS.iter().map(|&one| one.into()).collect()
     }
-
-    /// For `schema_with`.
-    fn choices() -> Object {
-        text_schema(Some(&Self::words()))
-    }
 }
 
 impl Choice for Dimension {}
 impl Choice for Platform {}
+
+/// Lets `$name` be a parameter's `value_type`, whose schema lists `$words`.
+macro_rules! one_of_schema {
+    ($name:ty, $words:expr) => {
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                $crate::web::query::text_schema(Some(&$words)).into()
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
+    };
+}
+pub(super) use one_of_schema;
+
+/// Describes a [`Platform`], which is another crate's type.
+pub(super) enum PlatformKey {}
+
+one_of_schema!(PlatformKey, Platform::words());
+one_of_schema!(Dimension, Dimension::words());
 
 impl<T: Choice> QueryValue for T {
     fn read(text: &str) -> Option<Self> {

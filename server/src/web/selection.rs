@@ -5,12 +5,12 @@ use firstcall_report::text::excerpt;
 use serde::Deserialize;
 use strum::{IntoEnumIterator, IntoStaticStr, VariantArray};
 use utoipa::IntoParams;
+use utoipa::openapi::Required;
 use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
-use utoipa::openapi::{Object, Required};
 
 use super::params::Params;
 use super::problem::{Problem, Result};
-use super::query::{self, Choice, Month};
+use super::query::{self, Choice, Month, one_of_schema};
 use crate::domain::grouping::DriverVersion;
 use crate::domain::{Dimension, Filter, Names, Selection, Series, SeriesCounts, Standing};
 
@@ -23,7 +23,7 @@ pub(super) struct FilterQuery {
     since: Option<Month>,
     /// `all` also uses reports that do not count
     #[serde(default, deserialize_with = "query::optional")]
-    #[param(schema_with = Include::choices)]
+    #[param(inline, value_type = Option<Include>)]
     include: Option<Include>,
 }
 
@@ -35,6 +35,7 @@ enum Include {
 }
 
 impl Choice for Include {}
+one_of_schema!(Include, Include::words());
 
 /// The filters that [`filter`] reads beside those of [`FilterQuery`]: one for each dimension.
 pub(super) struct DimensionsQuery;
@@ -138,7 +139,7 @@ pub(super) fn canonical(dimension: Dimension, key: &str) -> String {
 #[into_params(parameter_in = Query)]
 pub(super) struct SeriesQuery {
     /// A metric's id
-    #[param(schema_with = metric_schema)]
+    #[param(inline, value_type = Option<MetricId>)]
     metric: Option<String>,
     /// One series of the metric, such as `n=1000`
     params: Option<String>,
@@ -148,9 +149,10 @@ fn metric_ids() -> Vec<&'static str> {
     catalogue::ALL.iter().map(|metric| metric.id).collect()
 }
 
-fn metric_schema() -> Object {
-    query::text_schema(Some(&metric_ids()))
-}
+/// Describes a metric's id. An unknown one has an error code of its own, so it is read as text.
+enum MetricId {}
+
+one_of_schema!(MetricId, metric_ids());
 
 /// What `metric` and `params` ask for.
 pub(super) struct SeriesChoice {

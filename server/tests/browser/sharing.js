@@ -22,13 +22,17 @@ page.on("pageerror", (error) => complaints.push(error.message));
 const { reports } = await (await fetch(`${server}/api/v1/reports`)).json();
 const [real, hostile, longest] = reports.map((report) => `/r/${report.id}`);
 
+/** @type {{regressions: {id: string}[]}} */
+const { regressions } = await (await fetch(`${server}/api/v1/regressions?card=gtx-580&driver=270.26`)).json();
+const regression = `/regressions/${regressions[0].id}`;
+
 /** @type {[string, string, RegExp, RegExp][]} a name, a path, and its link's title and description */
 const links = [
   ["report", real, /^H100 80GB HBM3: first CUDA call \d+ ms$/, /Driver 580.*cuInit \d+ ms, context \d+ ms/],
   ["longest", longest, /^RTX PRO 6000 Blackwell .*…: first CUDA call 273 ms$/, /Driver 580\.178\.04, Ubuntu 24\.04/],
   ["hostile", hostile, /^=1;@SUM\(2\) <\/title>.*: first CUDA call 223 ms$/, /^The first CUDA call takes 223 ms, but a probe gives error 2/],
   ["card", "/cards/gtx-460", /^GeForce GTX 460: first CUDA call 1\.55 s$/, /half of the machines .*5 contributors/],
-  ["change", "/regressions/1", /^GeForce GTX 580 on Linux: 3\.80× slower in 270\.26$/, /fixed in 270\.41\.06/],
+  ["change", regression, /^GeForce GTX 580 on Linux: 3\.80× slower in 270\.26$/, /fixed in 270\.41\.06/],
   ["compare", "/compare?card=gtx-460&card=gtx-285", /^GeForce GTX 460 against GeForce GTX 285: 1\.55 s, 150 ms$/, /10 times/],
   ["many", "/compare?card=gtx-460&card=gtx-285&card=gt-420", /^GeForce GTX 460 against 2 others: 150 ms to 1\.55 s$/, /10 times/],
   ["home", "/causes", /^Why is CUDA slow to start\?$/, /stock advice/],

@@ -119,6 +119,7 @@ fn every_table_has_a_csv_with_exact_figures_and_all_its_rows() {
         "/changes?card=gtx-580",
         "/regressions/1",
         "/compare?driver=270.26&driver=270.41.06",
+        "/cards/gtx-460",
         "/compare?card=gtx-460&card=gtx-580",
         &format!("/compare?report={id}&report={failed}"),
         &format!("/r/{id}"),

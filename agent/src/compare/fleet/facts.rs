@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firstcall_report::{Nanos, stats};
+use firstcall_report::{Fact, Nanos, stats};
 use serde::Serialize;
 
 use super::{Node, NodeVerdict, RankedNode, index};
@@ -71,7 +71,7 @@ pub(super) fn set_apart(nodes: &[&Node], rows: &mut [RankedNode]) {
             };
             if sets_apart {
                 row.differences.push(DistinctFact {
-                    what,
+                    what: what.label(),
                     value: value.to_owned(),
                     others: others.map(|(value, _)| (*value).to_owned()),
                 });
@@ -105,13 +105,16 @@ pub(super) fn varying(nodes: &[&Node]) -> Vec<VaryingFact> {
             let is_commoner = |other: &FactValue| other.nodes.len() >= variant.nodes.len();
             variants.insert(variants.partition_point(is_commoner), variant);
         }
-        facts.push(VaryingFact { what, variants });
+        facts.push(VaryingFact {
+            what: what.label(),
+            variants,
+        });
     }
     facts
 }
 
 /// The facts that any of the nodes reports, in the order in which they first occur.
-fn names(nodes: &[&Node]) -> Vec<&'static str> {
+fn names(nodes: &[&Node]) -> Vec<Fact> {
     let mut names = Vec::new();
     for (name, _) in nodes.iter().flat_map(|node| &node.facts) {
         if !names.contains(name) {
@@ -122,7 +125,7 @@ fn names(nodes: &[&Node]) -> Vec<&'static str> {
 }
 
 /// Each value of a fact, with the positions of the nodes that have it.
-fn values<'a>(nodes: &[&'a Node], what: &str) -> BTreeMap<&'a str, Vec<usize>> {
+fn values<'a>(nodes: &[&'a Node], what: Fact) -> BTreeMap<&'a str, Vec<usize>> {
     let nodes = nodes.iter().enumerate();
     index(&mut nodes.filter_map(|(at, node)| Some((at, node.fact(what)?))))
 }

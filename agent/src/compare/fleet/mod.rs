@@ -8,7 +8,7 @@ mod timings;
 
 use std::collections::BTreeMap;
 
-use firstcall_report::{Nanos, stats, text};
+use firstcall_report::{Fact, Nanos, stats, text};
 use serde::Serialize;
 
 use crate::ui::some_of;
@@ -183,7 +183,7 @@ fn group(card: &str, members: &[&Node], limits: OutlierLimits) -> CardGroup {
             rank: None,
             verdict,
             outlier: verdict.is_outlier(),
-            driver: node.fact("Driver").map(str::to_owned),
+            driver: node.fact(Fact::Driver).map(str::to_owned),
             first_call_ns: node.first_call,
             ratio: timing.ratio,
             reasons,

@@ -2,7 +2,7 @@
 
 use firstcall_diagnosis::diagnose;
 use firstcall_report::catalogue::{self, FIRST_CALL, Metric};
-use firstcall_report::{Measurement, Nanos, Report, describe, text, validity};
+use firstcall_report::{Fact, Measurement, Nanos, Report, describe, text, validity};
 
 use crate::compare::pair;
 
@@ -17,7 +17,7 @@ pub struct Node {
     card: Option<String>,
     /// The PCI device id of the card that was measured, or else of the first on the bus.
     device_id: Option<String>,
-    pub(super) facts: Vec<(&'static str, String)>,
+    pub(super) facts: Vec<(Fact, String)>,
     /// GPUs on the PCI bus, in the kernel module, in NVML and in CUDA.
     pub(super) gpu_counts: [Option<u32>; 4],
     pub(super) held: bool,
@@ -64,7 +64,7 @@ impl Node {
             synthetic: report.synthetic,
             card: gpu.map(|gpu| gpu.name.clone()),
             device_id,
-            facts: describe::facts(report),
+            facts: describe::values(report),
             gpu_counts: [
                 on_bus.map(|gpus| gpus.len() as u32),
                 report.system.kernel_gpu_count,
@@ -89,7 +89,7 @@ impl Node {
         }
     }
 
-    pub(super) fn fact(&self, what: &str) -> Option<&str> {
+    pub(super) fn fact(&self, what: Fact) -> Option<&str> {
         let found = self.facts.iter().find(|(name, _)| *name == what);
         found.map(|(_, value)| value.as_str())
     }

@@ -14,7 +14,7 @@ use crate::web::chosen_events::{ChosenEvents, EventsQuery};
 use crate::web::context::RequestContext;
 use crate::web::parts::{advice, events};
 use crate::web::problem::Result;
-use crate::web::query::{self, Choice};
+use crate::web::query::{self, PlatformKey};
 use crate::web::selection::SeriesQuery;
 
 const MOST_REGRESSIONS: usize = 500;
@@ -102,7 +102,7 @@ struct AdviceQuery {
     card: Option<String>,
     /// A platform's key; `linux` by default
     #[serde(default, deserialize_with = "query::optional")]
-    #[param(schema_with = Platform::choices)]
+    #[param(inline, value_type = Option<PlatformKey>)]
     platform: Option<Platform>,
 }
 

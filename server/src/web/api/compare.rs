@@ -10,7 +10,7 @@ use crate::domain::model::{ChangeVerdict, LikeForLike};
 use crate::web::context::RequestContext;
 use crate::web::parts::ranking;
 use crate::web::problem::{Problem, Result};
-use crate::web::query::{self, Choice};
+use crate::web::query;
 use crate::web::selection::{self, DimensionsQuery, FilterQuery, SeriesChoice, SeriesQuery};
 
 const MOST_CARDS: usize = 500;
@@ -39,7 +39,7 @@ pub(super) struct Comparison {
 struct ComparisonQuery {
     /// A dimension, as in the summary; `driver` by default
     #[serde(default, deserialize_with = "query::optional")]
-    #[param(schema_with = Dimension::choices)]
+    #[param(inline, value_type = Option<Dimension>)]
     by: Option<Dimension>,
     /// A key in that dimension
     a: String,

@@ -9,7 +9,7 @@ use super::{Named, SeriesId};
 use crate::domain::{Dimension, Figures, Name, keep_largest};
 use crate::web::context::RequestContext;
 use crate::web::problem::Result;
-use crate::web::query::{self, Choice};
+use crate::web::query;
 use crate::web::selection::{self, DimensionsQuery, FilterQuery, SeriesChoice, SeriesQuery};
 
 const MOST_GROUPS: usize = 2_000;
@@ -57,7 +57,7 @@ struct Failures {
 struct SummaryQuery {
     /// What to split by; `card` by default
     #[serde(default, deserialize_with = "query::optional")]
-    #[param(schema_with = Dimension::choices)]
+    #[param(inline, value_type = Option<Dimension>)]
     by: Option<Dimension>,
 }
 
