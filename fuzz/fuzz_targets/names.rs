@@ -2,7 +2,7 @@
 #![no_main]
 
 #[allow(dead_code, unused_imports)]
-#[path = "../../server/src/domain/grouping/mod.rs"]
+#[path = "../../server/src/identity/grouping/mod.rs"]
 mod grouping;
 
 use firstcall_report::{Driver, Family, Gpu, Host, Report, Timestamp, text};

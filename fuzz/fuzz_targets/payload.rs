@@ -5,7 +5,7 @@
 #[path = "../../agent/src/compare/mod.rs"]
 mod compare;
 #[allow(dead_code, unused_imports)]
-#[path = "../../server/src/domain/grouping/mod.rs"]
+#[path = "../../server/src/identity/grouping/mod.rs"]
 mod grouping;
 
 use firstcall_diagnosis::diagnose;

@@ -24,7 +24,8 @@ impl Database {
             .transpose()
             .context("cannot make a temporary folder")?;
         let variable = |name| std::env::var(name).ok().filter(|url| !url.is_empty());
-        let (url, read_url) = (variable("DATABASE_URL"), variable("DATABASE_READ_URL"));
+        let url = variable("DATABASE_URL");
+        let read_url = variable("DATABASE_READ_URL");
         let ready = |store: Store| match purpose {
             Purpose::Serve => store,
             _ => store.without_time_limits(),
@@ -36,7 +37,11 @@ impl Database {
             }
             (None, None) => options.data_dir()?,
             (None, Some(url)) => {
-                let read_url = read_url.filter(|_| purpose == Purpose::Serve);
+                let read_url = if purpose == Purpose::Serve {
+                    read_url
+                } else {
+                    None
+                };
                 return Ok(Self {
                     store: ready(Store::at_url(&url, read_url.as_deref()).await?),
                     _private: None,

@@ -40,10 +40,8 @@ impl Downloads {
         let mut all = BTreeMap::new();
         for entry in entries {
             let entry = entry?;
-            let (path, name) = (
-                entry.path(),
-                entry.file_name().to_string_lossy().into_owned(),
-            );
+            let path = entry.path();
+            let name = entry.file_name().to_string_lossy().into_owned();
             let is_plain = name
                 .bytes()
                 .all(|c| c.is_ascii_alphanumeric() || b"-_.+".contains(&c));
@@ -80,7 +78,9 @@ impl Downloads {
 
 impl Download {
     fn open(path: &Path) -> io::Result<Self> {
-        let (file, mut hasher, mut bytes) = (File::open(path)?, Sha256::new(), 0);
+        let file = File::open(path)?;
+        let mut hasher = Sha256::new();
+        let mut bytes = 0;
         while let Some(piece) = piece(&file, bytes)? {
             hasher.update(&piece);
             bytes += piece.len() as u64;

@@ -1,24 +1,26 @@
-//! The firstcall server. Dependencies run `web -> ingest, summaries -> store -> domain`.
+//! The firstcall server. Dependencies run
+//! `web -> ingest, summaries -> store -> regressions -> votes -> identity`.
 //!
 //! This crate is internal: what it exports is for the binary and for `xtask`.
 
 mod archive;
-mod chart;
 mod cli;
 mod database;
 mod demo;
-mod domain;
 mod downloads;
+mod identity;
 mod ingest;
 mod logging;
 mod operator;
 mod options;
-mod picture;
 mod postgres;
 mod progress;
+mod regressions;
+mod search;
 mod serve;
 mod store;
 mod summaries;
+mod votes;
 mod web;
 mod worker;
 

@@ -85,7 +85,7 @@ pub(crate) struct Options {
     /// Show generated data from a throwaway database; --data-dir and DATABASE_URL are not touched
     #[arg(long, global = true, value_name = "SITE", require_equals = true)]
     #[arg(num_args = 0..=1, default_missing_value = "grown")]
-    pub(crate) demo: Option<demo::Site>,
+    pub(crate) demo: Option<demo::DemoSite>,
 }
 
 impl Options {

@@ -11,7 +11,8 @@ pub(crate) fn logger() -> impl FnMut(Progress) + Send {
     let mut current: Option<(Progress, Instant)> = None;
     let mut logged = Instant::now();
     move |progress| {
-        let (stage, percent) = (progress.stage, (progress.share * 100.0).floor());
+        let stage = progress.stage;
+        let percent = (progress.share * 100.0).floor();
         match current {
             Some((first, began)) if first.stage == stage => {
                 if logged.elapsed() < EVERY {

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use crate::database::Database;
 use crate::downloads::Downloads;
-use crate::ingest::{Ingest, Limits};
+use crate::ingest::{Ingest, UploadLimits};
 use crate::options::Options;
 use crate::postgres::Purpose;
 use crate::summaries::Summaries;
@@ -63,7 +63,7 @@ pub(crate) async fn serve(options: &Options, shutdown: impl Future<Output = ()>)
         client_timeout: Duration::from_secs(options.client_timeout.into()),
         downloads: downloads.unwrap_or_default().into(),
     };
-    let limits = Limits::new(options.uploads_per_hour);
+    let limits = UploadLimits::new(options.uploads_per_hour);
     let ingest = Ingest::new(store.clone(), limits, &options.unlimited_from, site.demo).await?;
 
     let (stop, stopped) = oneshot::channel();

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 
-use crate::domain::advice::DriverKnowledge;
-use crate::domain::model::{self, Analysis};
-use crate::domain::{Contributor, Dimension, Filter, VoteTable};
+use crate::identity::{Dimension, Filter};
+use crate::regressions::advice::DriverKnowledge;
+use crate::regressions::model::{self, Analysis};
 use crate::store::{self, LogPosition, Store};
+use crate::votes::{Contributor, VoteTable};
 
 /// A server that has not heard from the database for this long gives no figures. They might still
 /// hold reports that have been deleted.
@@ -84,7 +85,8 @@ impl Summaries {
 
     /// Takes in the next changes to the votes. `false` if there were none.
     pub(crate) async fn follow(&self) -> store::Result<bool> {
-        let (before, mut has_changed) = (self.state().position, false);
+        let before = self.state().position;
+        let mut has_changed = false;
         let replace = |contributors| {
             self.write(|votes| replace_in(votes, contributors, self.weighs_networks));
             has_changed = true;
@@ -114,7 +116,8 @@ impl Summaries {
         if analysed == Some(version) {
             return Ok(false);
         }
-        let (names, mut analysis) = (self.read(VoteTable::names), Analysis::default());
+        let names = self.read(VoteTable::names);
+        let mut analysis = Analysis::default();
         for platform in names.in_order(Dimension::Platform) {
             let filter = Filter::counted().with(Dimension::Platform, &platform.key);
             let all = self
@@ -169,8 +172,10 @@ pub(crate) async fn read_table(
 }
 
 fn replace_in(table: &mut VoteTable, mut contributors: Vec<Contributor>, weighs_networks: bool) {
-    for contributor in &mut contributors {
-        contributor.network = contributor.network.filter(|_| weighs_networks);
+    if !weighs_networks {
+        for contributor in &mut contributors {
+            contributor.network = None;
+        }
     }
     table.replace(contributors);
 }

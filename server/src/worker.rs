@@ -37,7 +37,9 @@ pub(crate) fn spawn(store: &Store, summaries: &Arc<Summaries>) -> JoinSet<()> {
 impl Job {
     async fn repeat(self, store: Store, summaries: Arc<Summaries>) {
         loop {
-            let (started, store, summaries) = (Instant::now(), store.clone(), summaries.clone());
+            let started = Instant::now();
+            let store = store.clone();
+            let summaries = summaries.clone();
             // A step is a task of its own, so that a panic ends the step and not the job.
             let mut step = JoinSet::new();
             let work = self.step(store, summaries);

@@ -6,12 +6,12 @@ use anyhow::Result;
 use firstcall_report::Timestamp;
 use tokio::task::JoinSet;
 
-use crate::domain::Run;
 use crate::store::Store;
+use crate::votes::StoredRun;
 pub use population::Population;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub(crate) enum Site {
+pub(crate) enum DemoSite {
     /// 2,400 reports on 24 cards
     Grown,
     /// 160 reports on 6 cards and 18 releases
@@ -22,22 +22,23 @@ pub(crate) enum Site {
 const LOADERS: u64 = 4;
 
 /// Returns once every summary is complete. `store` must be the one that `--demo` opened.
-pub(crate) async fn fill(store: &Store, site: Site) -> Result<()> {
+pub(crate) async fn fill(store: &Store, site: DemoSite) -> Result<()> {
     let population = match site {
-        Site::Grown => Population::demo(Timestamp::now()),
-        Site::Young => Population::young(Timestamp::now()),
+        DemoSite::Grown => Population::demo(Timestamp::now()),
+        DemoSite::Young => Population::young(Timestamp::now()),
     };
     tracing::info!(reports = population.size(), "generating synthetic data");
     let mut loaders = JoinSet::new();
     for first in 0..LOADERS {
-        let (store, population) = (store.clone(), population.clone());
+        let store = store.clone();
+        let population = population.clone();
         loaders.spawn(async move {
             for index in (first..population.size()).step_by(LOADERS as usize) {
                 let signed = population.signed(index)?;
                 store
                     .insert_report(
                         &signed,
-                        &mut Run::of(signed.report(), Timestamp::now()),
+                        &mut StoredRun::of(signed.report(), Timestamp::now()),
                         None,
                     )
                     .await?;

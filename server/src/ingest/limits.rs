@@ -21,19 +21,19 @@ pub(crate) struct TooMany {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Sender {
+enum Uploader {
     Address(IpAddr),
     Key(PublicKey),
 }
 
 /// Kept in memory only: an address never reaches the database.
-pub(crate) struct Limits {
+pub(crate) struct UploadLimits {
     per_hour: NonZeroU32,
-    limiter: DefaultKeyedRateLimiter<Sender>,
+    limiter: DefaultKeyedRateLimiter<Uploader>,
     uploads: AtomicU32,
 }
 
-impl Limits {
+impl UploadLimits {
     /// `None` for an allowance of 0, which stands for no limit.
     pub(crate) fn new(per_hour: u32) -> Option<Self> {
         let per_hour = NonZeroU32::new(per_hour)?;
@@ -55,8 +55,8 @@ impl Limits {
             self.limiter.shrink_to_fit();
         }
         let senders = [
-            ("address", Sender::Address(subscriber(address))),
-            ("key", Sender::Key(key)),
+            ("address", Uploader::Address(subscriber(address))),
+            ("key", Uploader::Key(key)),
         ];
         senders.into_iter().try_for_each(|(sender, who)| {
             self.limiter.check_key(&who).map_err(|wait| TooMany {

@@ -9,9 +9,9 @@ use firstcall_report::{PublicKey, ReportId, SignedReport, Timestamp};
 use ipnet::IpNet;
 use tokio::sync::Semaphore;
 
-use crate::domain::{Network, Run};
 use crate::store::{self, Insertion, Presence, Store};
-pub(crate) use limits::Limits;
+use crate::votes::{Network, StoredRun};
+pub(crate) use limits::UploadLimits;
 
 /// A file above this size takes milliseconds to check, so it gets a thread of its own.
 const LARGE_FILE: usize = 128 * 1024;
@@ -29,7 +29,7 @@ pub(crate) struct Receipt {
     pub(crate) is_new: bool,
     /// An operator's decision covers it.
     pub(crate) hidden: bool,
-    pub(crate) run: Run,
+    pub(crate) run: StoredRun,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -66,7 +66,7 @@ pub(crate) struct Ingest {
     network_secret: Arc<[u8]>,
     /// Senders that the operator trusts. They have no limit, and their network is not kept.
     trusted: Arc<[IpNet]>,
-    limits: Option<Arc<Limits>>,
+    limits: Option<Arc<UploadLimits>>,
     /// Uploads are checked on half of the cores, so that a flood of them leaves the rest to readers.
     checks: Arc<Semaphore>,
 }
@@ -74,7 +74,7 @@ pub(crate) struct Ingest {
 impl Ingest {
     pub(crate) async fn new(
         store: Store,
-        limits: Option<Limits>,
+        limits: Option<UploadLimits>,
         trusted: &[IpNet],
         demo: bool,
     ) -> store::Result<Self> {
@@ -127,7 +127,8 @@ impl Ingest {
         if signed.report().synthetic {
             return Err(Refusal::Synthetic);
         }
-        let (id, mut run) = (signed.id(), Run::of(signed.report(), Timestamp::now()));
+        let id = signed.id();
+        let mut run = StoredRun::of(signed.report(), Timestamp::now());
         drop(permit);
         let network = from.map(|from| Network::of(from, &self.network_secret));
         // A repeat is free: its sender may only have missed the answer, and replaying someone's

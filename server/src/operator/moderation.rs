@@ -7,8 +7,8 @@ use clap::{ArgGroup, Args};
 use firstcall_report::text::{count, printable};
 use firstcall_report::{PublicKey, ReportId, Timestamp, limits};
 
-use crate::domain::Network;
-use crate::store::{Among, Effect, Presence, Store, Target};
+use crate::store::{Among, DecisionEffect, DecisionTarget, Presence, Store};
+use crate::votes::Network;
 
 const LISTED_AT_ONCE: i64 = 500;
 
@@ -49,11 +49,11 @@ fn time(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 impl Chosen {
-    async fn target(&self, store: &Store) -> Result<Target> {
+    async fn target(&self, store: &Store) -> Result<DecisionTarget> {
         if let Some(id) = self.report {
             let presence = store.presence(id).await?;
             ensure!(presence != Presence::Absent, "there is no report {id}");
-            return Ok(Target::Report(id));
+            return Ok(DecisionTarget::Report(id));
         }
         if let Some(key) = &self.name {
             let is_key =
@@ -62,23 +62,25 @@ impl Chosen {
                 is_key,
                 "--name takes a key as links and `review` give it, such as rtx-3090"
             );
-            return Ok(Target::Name(key.clone()));
+            return Ok(DecisionTarget::Name(key.clone()));
         }
         if let Some(text) = &self.network {
             let address = text
                 .strip_suffix("/24")
                 .or(text.strip_suffix("/48"))
                 .unwrap_or(text);
-            return Ok(Target::Network(match (text.parse(), address.parse()) {
-                (Ok(network), _) => network,
-                (_, Ok(address)) => Network::of(address, &store.network_secret().await?),
-                _ => bail!("--network takes an id from `review`, an address, a /24 or a /48"),
-            }));
+            return Ok(DecisionTarget::Network(
+                match (text.parse(), address.parse()) {
+                    (Ok(network), _) => network,
+                    (_, Ok(address)) => Network::of(address, &store.network_secret().await?),
+                    _ => bail!("--network takes an id from `review`, an address, a /24 or a /48"),
+                },
+            ));
         }
         match (self.key, &self.agent, self.from.zip(self.until)) {
-            (Some(key), ..) => Ok(Target::Key(key)),
-            (_, Some(version), _) => Ok(Target::Agent(version.clone())),
-            (.., Some((from, until))) if from < until => Ok(Target::Received(from..until)),
+            (Some(key), ..) => Ok(DecisionTarget::Key(key)),
+            (_, Some(version), _) => Ok(DecisionTarget::Agent(version.clone())),
+            (.., Some((from, until))) if from < until => Ok(DecisionTarget::Received(from..until)),
             _ => bail!("--until must be later than --from"),
         }
     }
@@ -91,7 +93,7 @@ fn reports(n: u64) -> String {
 pub(super) async fn hide(store: &Store, chosen: &Chosen, reason: &str) -> Result<()> {
     ensure!(!reason.trim().is_empty(), "--reason is empty");
     let target = chosen.target(store).await?;
-    let Effect {
+    let DecisionEffect {
         covered, changed, ..
     } = store.hide(&target, &printable(reason)).await?;
     println!("Hid {} ({target}).", reports(changed));
@@ -107,7 +109,8 @@ pub(super) async fn restore(
     exception: bool,
     reason: &str,
 ) -> Result<()> {
-    let (target, reason) = (chosen.target(store).await?, printable(reason));
+    let target = chosen.target(store).await?;
+    let reason = printable(reason);
     let decisions = store.decisions().await?;
     let was_hidden = decisions
         .iter()
@@ -141,11 +144,14 @@ pub(super) async fn list_decisions(store: &Store) -> Result<()> {
         println!("Nothing is hidden.");
     }
     for decision in decisions {
-        let effect = match decision.hides {
-            true => format!("hides {}", reports(decision.hidden)),
-            false => "exception".to_owned(),
+        let effect = if decision.hides {
+            format!("hides {}", reports(decision.hidden))
+        } else {
+            "exception".to_owned()
         };
-        let (number, at, target) = (decision.number, decision.decided_at, decision.target);
+        let number = decision.number;
+        let at = decision.decided_at;
+        let target = decision.target;
         writeln!(
             stdout(),
             "{number}\t{at}\t{target}\t{effect}\t{}",
@@ -170,7 +176,10 @@ pub(super) async fn list_reports(store: &Store, number: i64) -> Result<()> {
     loop {
         let page = store.list_reports(among, before, LISTED_AT_ONCE).await?;
         for report in &page {
-            let (id, at, key, run) = (report.id, report.received_at, report.key, &report.run);
+            let id = report.id;
+            let at = report.received_at;
+            let key = report.key;
+            let run = &report.run;
             writeln!(
                 stdout(),
                 "{id}\t{at}\t{key}\t{}, {}",

@@ -6,9 +6,10 @@ use anyhow::Result;
 use firstcall_report::PublicKey;
 use firstcall_report::text::{count, excerpt};
 
-use crate::domain::{Dimension, Network, influence};
+use crate::identity::Dimension;
 use crate::store::Store;
 use crate::summaries::read_table;
+use crate::votes::{Network, influence};
 
 /// A burst is this many keys, or this many reports, from one network in one hour.
 const BURST: [i64; 2] = [3, 20];
@@ -21,10 +22,8 @@ pub(super) async fn print(store: &Store, days: u16) -> Result<()> {
         .await?
         .into_iter()
         .map(|burst| {
-            let (reports, keys) = (
-                count(burst.reports as usize, "report"),
-                count(burst.keys as usize, "key"),
-            );
+            let reports = count(burst.reports as usize, "report");
+            let keys = count(burst.keys as usize, "key");
             format!(
                 "{}\t{reports} from {keys} in the hour from {}",
                 sender(burst.key, burst.network),
@@ -50,14 +49,12 @@ pub(super) async fn print(store: &Store, days: u16) -> Result<()> {
         .collect();
     new.sort_by_key(|one| std::cmp::Reverse((one.is_listed, one.contributors)));
     let new = new.into_iter().map(|one| {
-        let (name, state) = (
-            &one.name,
-            if one.is_listed {
-                "listed"
-            } else {
-                "not listed yet"
-            },
-        );
+        let name = &one.name;
+        let state = if one.is_listed {
+            "listed"
+        } else {
+            "not listed yet"
+        };
         let contributors = count(one.contributors as usize, "contributor");
         format!(
             "--name={}\t{} \"{}\"\t{contributors}, {state}",
@@ -70,8 +67,13 @@ pub(super) async fn print(store: &Store, days: u16) -> Result<()> {
 
     let senders = influence::of_senders(&table).into_iter().filter_map(|one| {
         let (ratio, card, driver) = one.largest?;
-        let key = one.keys.first().copied().filter(|_| one.keys.len() == 1);
-        let (keys, medians) = (count(one.keys.len(), "key"), count(one.medians, "median"));
+        let key = if one.keys.len() == 1 {
+            one.keys.first().copied()
+        } else {
+            None
+        };
+        let keys = count(one.keys.len(), "key");
+        let medians = count(one.medians, "median");
         Some(format!(
             "{}\t{keys}\tmoves {medians}, most that of {card} on {driver}: {ratio:.2} times",
             sender(key, one.network)

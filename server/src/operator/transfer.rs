@@ -57,7 +57,7 @@ struct Totals {
     refused: usize,
 }
 
-enum Outcome {
+enum LineOutcome {
     New,
     Known,
     Deleted,
@@ -69,11 +69,14 @@ pub(super) async fn import(store: &Store, files: &[PathBuf]) -> Result<()> {
     let ingest = Ingest::new(store.clone(), None, &[], false).await?;
     let mut totals = Totals::default();
     for path in files {
-        let (mut lines, mut running, mut number) = (lines_of(path), JoinSet::new(), 0);
+        let mut lines = lines_of(path);
+        let mut running = JoinSet::new();
+        let mut number = 0;
         while let Some(line) = lines.recv().await {
             let line = line.with_context(|| format!("cannot read {}", path.display()))?;
             number += 1;
-            let (store, ingest) = (store.clone(), ingest.clone());
+            let store = store.clone();
+            let ingest = ingest.clone();
             running.spawn(async move { (number, take(&store, &ingest, &line).await) });
             if running.len() >= AT_ONCE
                 && let Some(done) = running.join_next().await
@@ -107,19 +110,19 @@ pub(super) async fn import(store: &Store, files: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-async fn take(store: &Store, ingest: &Ingest, line: &[u8]) -> Result<Outcome, Refusal> {
+async fn take(store: &Store, ingest: &Ingest, line: &[u8]) -> Result<LineOutcome, Refusal> {
     if let Some(Tombstone { deleted }) = tombstone(line) {
         let is_new = store.delete_report(deleted).await?;
         return Ok(if is_new {
-            Outcome::Deleted
+            LineOutcome::Deleted
         } else {
-            Outcome::Known
+            LineOutcome::Known
         });
     }
     match ingest.import(line).await {
-        Ok(receipt) if receipt.is_new => Ok(Outcome::New),
-        Ok(_) | Err(Refusal::Deleted) => Ok(Outcome::Known),
-        Err(Refusal::File(FileError::Empty)) => Ok(Outcome::Blank),
+        Ok(receipt) if receipt.is_new => Ok(LineOutcome::New),
+        Ok(_) | Err(Refusal::Deleted) => Ok(LineOutcome::Known),
+        Err(Refusal::File(FileError::Empty)) => Ok(LineOutcome::Blank),
         Err(refusal) => Err(refusal),
     }
 }
@@ -137,13 +140,13 @@ impl Totals {
     fn add(
         &mut self,
         path: &Path,
-        (line, outcome): (usize, Result<Outcome, Refusal>),
+        (line, outcome): (usize, Result<LineOutcome, Refusal>),
     ) -> Result<()> {
         match outcome {
-            Ok(Outcome::New) => self.new += 1,
-            Ok(Outcome::Known) => self.known += 1,
-            Ok(Outcome::Deleted) => self.deleted += 1,
-            Ok(Outcome::Blank) => {}
+            Ok(LineOutcome::New) => self.new += 1,
+            Ok(LineOutcome::Known) => self.known += 1,
+            Ok(LineOutcome::Deleted) => self.deleted += 1,
+            Ok(LineOutcome::Blank) => {}
             Err(Refusal::Store(error)) => {
                 return Err(error).context("the import stopped; run it again to go on");
             }
@@ -160,7 +163,8 @@ impl Totals {
 
 /// Read on a thread of its own, so that Ctrl-C works while stdin is silent.
 fn lines_of(path: &Path) -> mpsc::Receiver<io::Result<Vec<u8>>> {
-    let (path, (sender, receiver)) = (path.to_owned(), mpsc::channel(AT_ONCE));
+    let path = path.to_owned();
+    let (sender, receiver) = mpsc::channel(AT_ONCE);
     std::thread::spawn(move || {
         if let Err(error) = read_lines(&path, |line| sender.blocking_send(Ok(line)).is_ok()) {
             let _ = sender.blocking_send(Err(error));

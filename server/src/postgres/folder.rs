@@ -80,7 +80,8 @@ impl Folder {
             .into_iter()
             .find_map(|name| User::from_name(name).ok().flatten())
             .context("Postgres cannot run as root, and there is no user `postgres` or `nobody`")?;
-        let (uid, gid) = (user.uid.as_raw(), user.gid.as_raw());
+        let uid = user.uid.as_raw();
+        let gid = user.gid.as_raw();
         std::os::unix::fs::fchown(&self.handle, Some(uid), Some(gid)).with_context(|| {
             format!("cannot give {} to {}", self.real_path.display(), user.name)
         })?;

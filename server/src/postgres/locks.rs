@@ -39,7 +39,8 @@ mod tests {
     #[test]
     fn only_a_proc_with_our_own_ids_can_show_a_lock_to_be_stale() {
         let folder = tempfile::tempdir().unwrap();
-        let (proc, cluster) = (folder.path(), folder.path().join("cluster"));
+        let proc = folder.path();
+        let cluster = folder.path().join("cluster");
         for name in ["cluster", "7", "8"] {
             fs::create_dir(proc.join(name)).unwrap();
         }

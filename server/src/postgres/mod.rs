@@ -68,7 +68,8 @@ impl PrivatePostgres {
         let lock = create_private(data_dir)
             .and_then(|()| File::create(data_dir.join("lock")))
             .with_context(|| format!("cannot write to {shown}; choose another --data-dir"))?;
-        let (cluster, log) = (data_dir.join("postgres"), data_dir.join("postgres.log"));
+        let cluster = data_dir.join("postgres");
+        let log = data_dir.join("postgres.log");
         let (supervisor, cluster) = match lock.try_lock() {
             Ok(()) => {
                 let binaries = prepare(&cluster)?;

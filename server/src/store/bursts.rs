@@ -3,7 +3,7 @@
 use firstcall_report::{PublicKey, Timestamp};
 
 use super::{Result, Store, fixed};
-use crate::domain::Network;
+use crate::votes::Network;
 
 pub(crate) struct Burst {
     pub(crate) hour: Timestamp,
@@ -40,7 +40,7 @@ impl Store {
             Ok(Burst {
                 hour: Timestamp::from_second(row.hour).unwrap_or_default(),
                 network: row.network.map(Network),
-                key: Some(PublicKey::from_bytes(fixed(row.key)?)).filter(|_| row.keys == 1),
+                key: (row.keys == 1).then_some(PublicKey::from_bytes(fixed(row.key)?)),
                 reports: row.reports.unsigned_abs(),
                 keys: row.keys.unsigned_abs(),
             })

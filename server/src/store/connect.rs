@@ -130,7 +130,8 @@ async fn wait_for(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
         sqlx::Error::Database(_) => RECOVERY_TIMEOUT,
         _ => SILENCE_TIMEOUT,
     };
-    let (started, mut warned) = (Instant::now(), false);
+    let started = Instant::now();
+    let mut warned = false;
     loop {
         let attempt = tokio::time::timeout(SILENCE_TIMEOUT, options.connect()).await;
         match attempt.unwrap_or_else(|_| Err(no_answer())) {

@@ -7,14 +7,14 @@ use firstcall_report::{PublicKey, ReportId, Timestamp, text};
 use sqlx::PgConnection;
 
 use super::{Error, Lock, Result, Store, fixed};
-use crate::domain::Network;
+use crate::votes::Network;
 
 /// The span of `seq` that one statement goes through, which keeps each of them short.
 const STRIDE: i64 = 5_000;
 
 /// The reports that a decision covers, those that are yet to arrive included.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Target {
+pub(crate) enum DecisionTarget {
     Report(ReportId),
     Key(PublicKey),
     Agent(String),
@@ -28,7 +28,7 @@ pub(crate) struct Decision {
     pub(crate) number: i64,
     /// Otherwise it is an exception to earlier decisions.
     pub(crate) hides: bool,
-    pub(crate) target: Target,
+    pub(crate) target: DecisionTarget,
     pub(crate) reason: String,
     pub(crate) decided_at: Timestamp,
     /// How many reports are hidden because of it.
@@ -37,7 +37,7 @@ pub(crate) struct Decision {
 
 /// What a decision did to the reports that it covers.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Effect {
+pub(crate) struct DecisionEffect {
     pub(crate) covered: u64,
     /// Those that went from shown to hidden, or back.
     pub(crate) changed: u64,
@@ -58,17 +58,30 @@ struct Columns {
 }
 
 impl Store {
-    pub(crate) async fn hide(&self, target: &Target, reason: &str) -> Result<Effect> {
+    pub(crate) async fn hide(
+        &self,
+        target: &DecisionTarget,
+        reason: &str,
+    ) -> Result<DecisionEffect> {
         self.decide(target, true, reason).await
     }
 
     /// Lifts the decision that hid this very target. Without one, it makes the target an exception
     /// to the wider decisions that hide it, unless it covers no report.
-    pub(crate) async fn restore(&self, target: &Target, reason: &str) -> Result<Effect> {
+    pub(crate) async fn restore(
+        &self,
+        target: &DecisionTarget,
+        reason: &str,
+    ) -> Result<DecisionEffect> {
         self.decide(target, false, reason).await
     }
 
-    async fn decide(&self, target: &Target, hides: bool, reason: &str) -> Result<Effect> {
+    async fn decide(
+        &self,
+        target: &DecisionTarget,
+        hides: bool,
+        reason: &str,
+    ) -> Result<DecisionEffect> {
         let columns = Columns::from(target);
         let mut transaction = self.pool.begin().await?;
         // One decision at a time. Uploads only read this table, so they go on.
@@ -95,7 +108,7 @@ impl Store {
             columns.name,
         );
         let is_exception = replace.execute(&mut *transaction).await?.rows_affected() == 1 && !hides;
-        let mut effect = Effect::default();
+        let mut effect = DecisionEffect::default();
         let last = apply(&mut transaction, &columns, 0, &mut effect).await?;
         if is_exception && effect.covered == 0 {
             transaction.rollback().await?;
@@ -107,7 +120,7 @@ impl Store {
         // Outside a transaction the lock is given up at once.
         let mut connection = self.pool.acquire().await?;
         Lock::Uploads.take(&mut connection).await?;
-        let mut late = Effect::default();
+        let mut late = DecisionEffect::default();
         apply(&mut connection, &columns, last - STRIDE, &mut late).await?;
         effect.changed += late.changed;
         Ok(effect)
@@ -128,14 +141,16 @@ impl Store {
         rows.map(|row| {
             let window = row.start.zip(row.end);
             let target = match (row.report, row.contributor, row.agent, window) {
-                (Some(id), ..) => Target::Report(ReportId::from_bytes(fixed(id)?)),
-                (_, Some(key), ..) => Target::Key(PublicKey::from_bytes(fixed(key)?)),
-                (_, _, Some(version), _) => Target::Agent(version),
-                (.., Some((start, end))) => Target::Received(time(start)..time(end)),
+                (Some(id), ..) => DecisionTarget::Report(ReportId::from_bytes(fixed(id)?)),
+                (_, Some(key), ..) => DecisionTarget::Key(PublicKey::from_bytes(fixed(key)?)),
+                (_, _, Some(version), _) => DecisionTarget::Agent(version),
+                (.., Some((start, end))) => DecisionTarget::Received(time(start)..time(end)),
                 _ => {
-                    let network = row.network.map(Network).map(Target::Network);
+                    let network = row.network.map(Network).map(DecisionTarget::Network);
                     let missing = || Error::Unreadable("a decision has no target".into());
-                    network.or(row.name.map(Target::Name)).ok_or_else(missing)?
+                    network
+                        .or(row.name.map(DecisionTarget::Name))
+                        .ok_or_else(missing)?
                 }
             };
             Ok(Decision {
@@ -156,7 +171,7 @@ async fn apply(
     connection: &mut PgConnection,
     target: &Columns,
     after: i64,
-    effect: &mut Effect,
+    effect: &mut DecisionEffect,
 ) -> Result<i64> {
     let last = sqlx::query_scalar!("SELECT max(seq) FROM reports");
     let last = last.fetch_one(&mut *connection).await?.unwrap_or(0);
@@ -192,16 +207,16 @@ async fn apply(
     Ok(last)
 }
 
-impl From<&Target> for Columns {
-    fn from(target: &Target) -> Self {
+impl From<&DecisionTarget> for Columns {
+    fn from(target: &DecisionTarget) -> Self {
         let mut columns = Self::default();
         match target {
-            Target::Report(id) => columns.report = Some(id.as_bytes().to_vec()),
-            Target::Key(key) => columns.contributor = Some(key.as_bytes().to_vec()),
-            Target::Agent(version) => columns.agent = Some(version.clone()),
-            Target::Network(network) => columns.network = Some(network.0),
-            Target::Name(key) => columns.name = Some(key.clone()),
-            Target::Received(window) => {
+            DecisionTarget::Report(id) => columns.report = Some(id.as_bytes().to_vec()),
+            DecisionTarget::Key(key) => columns.contributor = Some(key.as_bytes().to_vec()),
+            DecisionTarget::Agent(version) => columns.agent = Some(version.clone()),
+            DecisionTarget::Network(network) => columns.network = Some(network.0),
+            DecisionTarget::Name(key) => columns.name = Some(key.clone()),
+            DecisionTarget::Received(window) => {
                 [columns.start, columns.end] =
                     [window.start, window.end].map(|time| Some(time.as_second() as f64));
             }
@@ -210,7 +225,7 @@ impl From<&Target> for Columns {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for DecisionTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Report(id) => write!(f, "report {id}"),

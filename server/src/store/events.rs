@@ -5,9 +5,9 @@ use firstcall_report::Timestamp;
 use sqlx::PgConnection;
 
 use super::{Lock, Result, Store};
-use crate::domain::grouping::DriverVersion;
-use crate::domain::model::Event;
-use crate::domain::publication::{self, EventRecord, Published};
+use crate::identity::grouping::DriverVersion;
+use crate::regressions::model::Event;
+use crate::regressions::publication::{self, EventRecord, Published};
 
 impl Store {
     pub(crate) async fn publish(&self, events: Vec<Event>) -> Result<Vec<Published>> {

@@ -6,9 +6,9 @@ use sqlx::Row;
 
 use super::reports::received_at;
 use super::{Error, Result, Store, rows};
-use crate::domain::Run;
-use crate::domain::history::PastRun;
-use crate::domain::vote::MOST_RUNS;
+use crate::votes::StoredRun;
+use crate::votes::history::PastRun;
+use crate::votes::vote::MOST_RUNS;
 
 /// Which reports to list. An absent field matches all that are shown.
 #[derive(Clone, Copy, Default)]
@@ -24,7 +24,7 @@ pub(crate) struct Listed {
     pub(crate) id: ReportId,
     pub(crate) key: PublicKey,
     pub(crate) received_at: Timestamp,
-    pub(crate) run: Run,
+    pub(crate) run: StoredRun,
 }
 
 impl Store {

@@ -21,7 +21,7 @@ use std::sync::atomic::AtomicBool;
 use sqlx::pool::PoolConnection;
 use sqlx::{Connection, PgConnection, PgPool, Postgres};
 
-pub(crate) use decisions::{Effect, Target};
+pub(crate) use decisions::{DecisionEffect, DecisionTarget};
 pub(crate) use deletions::Presence;
 pub(crate) use listing::{Among, Listed};
 pub(crate) use reindex::Progress;

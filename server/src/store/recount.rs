@@ -10,8 +10,8 @@ use futures_util::TryStreamExt;
 use sqlx::PgConnection;
 
 use super::{Lock, Result, Store, rows};
-use crate::domain::vote::MOST_RUNS;
-use crate::domain::{Network, VoteCounter};
+use crate::votes::vote::MOST_RUNS;
+use crate::votes::{Network, VoteCounter};
 
 /// A batch takes contributors from this many rows of the queue, until they have this many runs.
 const BATCH_QUEUED: i64 = 1_000;

@@ -11,8 +11,10 @@ use sqlx::{Connection, PgConnection};
 
 use super::reports::reassemble;
 use super::{Lock, Result, Store, rows};
-use crate::domain::{self, Run};
+use crate::votes::StoredRun;
 
+/// Names the rules that runs and votes are made by: `build.rs` hashes their source.
+const RULES: &str = env!("FIRSTCALL_RULES");
 const REPORTS_A_STEP: i64 = 500;
 const BETWEEN_TRIES: Duration = Duration::from_millis(300);
 
@@ -65,11 +67,10 @@ impl Store {
         connection: &mut PgConnection,
         watcher: Watcher<'_>,
     ) -> Result<u64> {
-        let rules = domain::rules();
         let begin = sqlx::query!(
             "UPDATE derivation SET reindexing = $1, last_contributor = '', last_seq = 0
              WHERE reindexing IS DISTINCT FROM $1",
-            rules,
+            RULES
         );
         begin.execute(&mut *connection).await?;
         let counts = sqlx::query!(
@@ -101,7 +102,7 @@ impl Store {
         );
         missed.execute(&mut *connection).await?;
         self.recount_all().await?;
-        let finish = sqlx::query!("UPDATE derivation SET rules = $1, reindexing = NULL", rules);
+        let finish = sqlx::query!("UPDATE derivation SET rules = $1, reindexing = NULL", RULES);
         finish.execute(&mut *connection).await?;
         Ok(counts.all.unsigned_abs())
     }
@@ -114,7 +115,7 @@ async fn is_current(connection: &mut PgConnection) -> Result<bool> {
                UPDATE derivation SET rules = $1 WHERE rules = '' AND NOT EXISTS (SELECT FROM reports) RETURNING rules
            )
            SELECT coalesce((SELECT rules FROM adopted), rules) = $1 AS "current!" FROM derivation"#,
-        domain::rules(),
+        RULES,
     );
     Ok(check.fetch_one(connection).await?)
 }
@@ -135,11 +136,13 @@ async fn step(connection: &mut PgConnection) -> Result<u64> {
         REPORTS_A_STEP,
     )
     .fetch(&mut *transaction);
-    let (mut seqs, mut runs, mut last) = (Vec::new(), Vec::new(), None);
+    let mut seqs = Vec::new();
+    let mut runs = Vec::new();
+    let mut last = None;
     while let Some(row) = futures_util::TryStreamExt::try_next(&mut reports).await? {
         let signed = reassemble(row.protected, row.payload, row.signature)?;
         let received_at = Timestamp::from_second(row.received_at).unwrap_or_default();
-        let derived = Run::of(signed.report(), received_at);
+        let derived = StoredRun::of(signed.report(), received_at);
         let mut run = rows::run_to_json(signed.report(), &derived);
         run["seq"] = row.seq.into();
         runs.push(run.to_string());

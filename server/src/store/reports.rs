@@ -5,11 +5,11 @@ use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, Row};
 
 use super::{Among, Error, Result, Store, fixed, rows};
-use crate::domain::Run;
+use crate::votes::StoredRun;
 
 pub(crate) struct StoredReport {
     pub(crate) signed: SignedReport,
-    pub(crate) run: Run,
+    pub(crate) run: StoredRun,
     pub(crate) received_at: Timestamp,
 }
 
@@ -29,7 +29,7 @@ impl Store {
         &self,
         card: Option<&str>,
         limit: i64,
-    ) -> Result<Vec<(ReportId, Run)>> {
+    ) -> Result<Vec<(ReportId, StoredRun)>> {
         let among = Among {
             card,
             ..Among::default()
@@ -45,7 +45,7 @@ impl Store {
         drivers: &[String],
         cards: &[&str],
         limit: i64,
-    ) -> Result<Vec<(ReportId, Run)>> {
+    ) -> Result<Vec<(ReportId, StoredRun)>> {
         let select = sqlx::query(
             "SELECT found.* FROM (SELECT DISTINCT unnest($2::text[]) AS wanted) AS drivers, LATERAL (
                  SELECT id, runs.*, false AS is_copy FROM runs JOIN reports USING (seq)

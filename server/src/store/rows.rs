@@ -11,12 +11,11 @@ use sqlx::postgres::PgRow;
 use strum::IntoEnumIterator;
 
 use super::Result;
-use crate::domain::history::RunFacts;
-use crate::domain::{
-    Dimension, Failure, Network, Run, Series, Setup, Spelling, Vote, VoteValue, samples_hash,
-};
+use crate::identity::{Dimension, Series, Setup, Spelling};
+use crate::votes::history::RunFacts;
+use crate::votes::{Network, StartFailure, StoredRun, Vote, VoteValue, samples_hash};
 
-pub(super) fn run_to_json(report: &Report, run: &Run) -> Value {
+pub(super) fn run_to_json(report: &Report, run: &StoredRun) -> Value {
     let attempts = run.attempts.iter().flat_map(|(library, attempts)| {
         attempts.iter().map(move |(series, attempt)| {
             let median = attempt.as_ref().ok().map(|median| median.0);
@@ -42,7 +41,7 @@ pub(super) fn run_to_json(report: &Report, run: &Run) -> Value {
 }
 
 /// The row has the columns of `runs`, and `is_copy`.
-pub(super) fn run(row: &PgRow) -> Result<Run> {
+pub(super) fn run(row: &PgRow) -> Result<StoredRun> {
     let series: Vec<String> = row.try_get("series")?;
     let libraries: Vec<Option<String>> = row.try_get("libraries")?;
     let errors: Vec<Option<String>> = row.try_get("errors")?;
@@ -54,7 +53,7 @@ pub(super) fn run(row: &PgRow) -> Result<Run> {
         of_library.insert(Series::from_key(series), attempt);
     }
     let but_library = Dimension::iter().filter(|one| *one != Dimension::Library);
-    let mut run = Run {
+    let mut run = StoredRun {
         failure: failure(row)?,
         measured_at: row.try_get("measured_at")?,
         counted: row.try_get("counted")?,
@@ -135,7 +134,7 @@ fn with_setup(mut columns: Value, setup: &Setup, spelling: &Spelling) -> Value {
     columns
 }
 
-fn with_failure(mut columns: Value, failure: Option<&Failure>) -> Value {
+fn with_failure(mut columns: Value, failure: Option<&StartFailure>) -> Value {
     columns["failed"] = failure.is_some().into();
     let failure = failure.cloned().unwrap_or_default();
     columns["cuda_error"] = failure.cuda_error.into();
@@ -145,11 +144,11 @@ fn with_failure(mut columns: Value, failure: Option<&Failure>) -> Value {
     columns
 }
 
-fn failure(row: &PgRow) -> Result<Option<Failure>> {
+fn failure(row: &PgRow) -> Result<Option<StartFailure>> {
     if !row.try_get("failed")? {
         return Ok(None);
     }
-    Ok(Some(Failure {
+    Ok(Some(StartFailure {
         cuda_error: row.try_get("cuda_error")?,
         nvml_error: row.try_get("nvml_error")?,
         cause: row.try_get("cause")?,

@@ -8,7 +8,8 @@ use sqlx::{Connection, PgConnection};
 
 use super::connect::in_time;
 use super::{Error, Lock, Result, Store, rows};
-use crate::domain::{Dimension, Network, Run};
+use crate::identity::Dimension;
+use crate::votes::{Network, StoredRun};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Insertion {
@@ -24,10 +25,11 @@ impl Store {
     pub(crate) async fn insert_report(
         &self,
         signed: &SignedReport,
-        run: &mut Run,
+        run: &mut StoredRun,
         network: Option<Network>,
     ) -> Result<Insertion> {
-        let (id, key) = (signed.id(), signed.key());
+        let id = signed.id();
+        let key = signed.key();
         let insert = sqlx::query!(
             r#"WITH report AS (
                    INSERT INTO reports (id, contributor, agent, protected, payload, signature, card, network, names)

@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use sqlx::postgres::PgRow;
 
 use super::{Result, Store, fixed, rows};
-use crate::domain::Contributor;
+use crate::votes::Contributor;
 
 /// Votes are handed over once they have about this many values.
 const VALUES_AT_ONCE: usize = 100_000;
@@ -53,7 +53,8 @@ impl Store {
             after.number,
             CHANGES_AT_ONCE,
         );
-        let (mut positions, mut contributors) = (Vec::new(), Vec::new());
+        let mut positions = Vec::new();
+        let mut contributors = Vec::new();
         for change in select.fetch_all(&self.background).await? {
             positions.push(LogPosition {
                 number: change.number,
@@ -95,9 +96,11 @@ async fn hand_over(
     mut expected: BTreeSet<PublicKey>,
     mut take: impl FnMut(Vec<Contributor>),
 ) -> Result<()> {
-    let (mut batch, mut values) = (Vec::<Contributor>::new(), 0);
+    let mut batch = Vec::<Contributor>::new();
+    let mut values = 0;
     while let Some(row) = votes.try_next().await? {
-        let (contributor, vote) = (rows::contributor(&row)?, rows::vote(&row)?);
+        let contributor = rows::contributor(&row)?;
+        let vote = rows::vote(&row)?;
         let count = vote.values.len();
         match batch.last_mut() {
             Some(last) if last.key == contributor => last.votes.push(vote),

@@ -9,18 +9,18 @@ use firstcall_report::validity;
 use super::context::RequestContext;
 use super::parts::advice;
 use super::problem::Result;
-use crate::domain::Names;
-use crate::domain::advice::{Advice, DriverKnowledge, FasterRelease};
-use crate::domain::model::Kind;
-use crate::domain::peers::{Comparison, Peers, on_same_driver};
+use crate::identity::Names;
+use crate::regressions::advice::{Advice, DriverKnowledge, FasterRelease};
+use crate::regressions::model::EventKind;
 use crate::store::StoredReport;
+use crate::votes::peers::{PeerComparison, PeerVotes, on_same_driver};
 
 pub(super) struct Assessment {
     pub(super) stored: StoredReport,
     pub(super) names: Arc<Names>,
-    pub(super) peers: Option<Peers>,
+    pub(super) peers: Option<PeerVotes>,
     /// The report's leading figure among those peers.
-    pub(super) comparison: Option<Comparison>,
+    pub(super) comparison: Option<PeerComparison>,
     knowledge: Option<Arc<DriverKnowledge>>,
     /// What the diagnosis was told of other reports.
     pub(super) evidence: firstcall_diagnosis::Peers,
@@ -31,16 +31,18 @@ impl Assessment {
     /// Needs nothing of the report in the summaries, so it holds straight after an upload.
     pub(super) async fn load(context: &RequestContext, id: &str) -> Result<Self> {
         let stored = context.report(id).await?;
-        let (run, report) = (&stored.run, stored.signed.report());
-        let (knowledge, mut peers, mut same_driver) =
-            (context.knowledge_if_ready(), None, Vec::new());
+        let run = &stored.run;
+        let report = stored.signed.report();
+        let knowledge = context.knowledge_if_ready();
+        let mut peers = None;
+        let mut same_driver = Vec::new();
         let mut better_driver = None;
         // Other machines' times say nothing of a failure, or of figures that no GPU gave.
         if validity::has_real_timings(report) {
             (peers, same_driver) = context
                 .ask(|votes| {
                     (
-                        Peers::find(votes, run, stored.signed.key()),
+                        PeerVotes::find(votes, run, stored.signed.key()),
                         on_same_driver(votes, run, report),
                     )
                 })
@@ -53,7 +55,7 @@ impl Assessment {
         }
         let comparison = peers.as_ref().and_then(|peers| peers.compare(run));
         let evidence = firstcall_diagnosis::Peers {
-            rank: comparison.as_ref().and_then(Comparison::rank),
+            rank: comparison.as_ref().and_then(PeerComparison::rank),
             better_driver,
             same_driver,
         };
@@ -80,7 +82,7 @@ impl Assessment {
         let explains_failure = advice
             .regressions
             .iter()
-            .any(|published| published.event.kind() == Kind::Fails);
+            .any(|published| published.event.kind() == EventKind::Fails);
         (has_times || explains_failure).then_some(advice)
     }
 

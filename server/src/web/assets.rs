@@ -34,10 +34,8 @@ pub(super) fn routes() -> Router<App> {
     let file = |kind: &'static str, cache: &'static str, body: &'static str| {
         get(async move || ([(CONTENT_TYPE, kind), (CACHE_CONTROL, cache)], body))
     };
-    let (for_good, a_day) = (
-        "public, max-age=31536000, immutable",
-        "public, max-age=86400",
-    );
+    let for_good = "public, max-age=31536000, immutable";
+    let a_day = "public, max-age=86400";
     Router::new()
         .route(
             "/static/style.css",

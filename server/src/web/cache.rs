@@ -19,7 +19,7 @@ use headers::{CacheControl, ETag, HeaderMapExt, IfNoneMatch};
 use quick_cache::Weighter;
 use sha2::{Digest, Sha256};
 
-use super::pages::System;
+use super::pages::AgentSystem;
 use super::problem::Problem;
 use super::{App, Site};
 
@@ -31,7 +31,7 @@ const IN_DEMAND: u32 = 10;
 const COUNTS: usize = 4096;
 
 pub(super) struct Cache {
-    responses: quick_cache::sync::Cache<Key, Arc<Stored>, BySize>,
+    responses: quick_cache::sync::Cache<Key, Arc<Stored>, ResponseSize>,
     /// The period of the latest request, and the number of recent requests.
     demand: Box<[Mutex<(u64, u32)>]>,
     hasher: foldhash::fast::RandomState,
@@ -52,7 +52,7 @@ struct Key {
     /// The address that links are made from, where each visitor has its own.
     asked_url: Option<String>,
     /// The home page offers the download for the visitor's system.
-    system: System,
+    system: AgentSystem,
 }
 
 struct Stored {
@@ -61,9 +61,9 @@ struct Stored {
 }
 
 #[derive(Clone)]
-struct BySize;
+struct ResponseSize;
 
-impl Weighter<Key, Arc<Stored>> for BySize {
+impl Weighter<Key, Arc<Stored>> for ResponseSize {
     fn weight(&self, key: &Key, stored: &Arc<Stored>) -> u64 {
         const HEADERS: usize = 2048;
         let varied: usize = key
@@ -84,7 +84,7 @@ impl Cache {
     pub(super) fn new() -> Self {
         Self {
             // A low estimate of the items gives few shards, each with room for a large response.
-            responses: quick_cache::sync::Cache::with_weighter(64, CAPACITY_BYTES, BySize),
+            responses: quick_cache::sync::Cache::with_weighter(64, CAPACITY_BYTES, ResponseSize),
             demand: (0..COUNTS).map(|_| Mutex::default()).collect(),
             hasher: Default::default(),
             started: Instant::now(),
@@ -111,7 +111,7 @@ impl Cache {
             uri: uri.map_or("", |uri| uri.as_str()).into(),
             varies_by: [ACCEPT, ACCEPT_ENCODING].map(|name| header(name).map(Into::into)),
             asked_url: site.asked_url(request.headers()),
-            system: System::of_visitor(request.headers()),
+            system: AgentSystem::of_visitor(request.headers()),
         }
     }
 
@@ -137,7 +137,8 @@ pub(super) async fn serve(State(app): State<App>, mut request: Request, next: Ne
         return next.run(request).await;
     }
     let key = cache.key(&request, &app.site);
-    let (in_demand, known) = (cache.is_in_demand(&key), request.headers().typed_get());
+    let in_demand = cache.is_in_demand(&key);
+    let known = request.headers().typed_get();
     // Whoever asks while the response is being made waits for it here.
     let placeholder = match cache.responses.get_value_or_guard_async(&key).await {
         Ok(stored) => return stored.reply(known),
@@ -167,7 +168,11 @@ impl Stored {
         parts.headers.remove(CONTENT_LENGTH);
         let digest = data_encoding::BASE64URL_NOPAD.encode(&Sha256::digest(&body)[..12]);
         let tag: Option<ETag> = format!("W/\"{digest}\"").parse().ok();
-        let tag = tag.filter(|_| parts.status == StatusCode::OK);
+        let tag = if parts.status == StatusCode::OK {
+            tag
+        } else {
+            None
+        };
         if let Some(tag) = tag.clone() {
             parts.headers.typed_insert(tag);
         }

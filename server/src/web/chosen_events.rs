@@ -8,9 +8,9 @@ use super::context::RequestContext;
 use super::problem::Result;
 use super::query::{self, PlatformKey};
 use super::selection::SeriesChoice;
-use crate::domain::advice::DriverKnowledge;
-use crate::domain::publication::Published;
-use crate::domain::{Dimension, Filter, Series, Setup};
+use crate::identity::{Dimension, Filter, Series, Setup};
+use crate::regressions::advice::DriverKnowledge;
+use crate::regressions::publication::Published;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

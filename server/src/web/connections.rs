@@ -44,8 +44,10 @@ pub(super) async fn serve(
         .header_read_timeout(timeout)
         .max_header_size(HEAD_BYTES)
         .max_buf_size(HEAD_BYTES);
-    let (graceful, mut stop) = (GracefulShutdown::new(), pin!(stop));
-    let (mut open, started) = (OpenConnections::new(), Instant::now());
+    let graceful = GracefulShutdown::new();
+    let mut stop = pin!(stop);
+    let mut open = OpenConnections::new();
+    let started = Instant::now();
     loop {
         // This `accept` retries after errors, such as having no file descriptor left.
         let (socket, peer) = tokio::select! {
@@ -61,15 +63,18 @@ pub(super) async fn serve(
         socket.set_write_timeout(Some(timeout));
 
         let last_used = LastUsed::now(started);
-        let (router, used) = (TowerToHyperService::new(router.clone()), last_used.clone());
+        let router = TowerToHyperService::new(router.clone());
+        let used = last_used.clone();
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(ConnectInfo(peer));
             // Nothing that the client does can delay the response to a request without a body.
-            match request.body().is_end_stream() {
-                true => used.micros.store(BEING_SERVED, Relaxed),
-                false => used.touch(),
+            if request.body().is_end_stream() {
+                used.micros.store(BEING_SERVED, Relaxed)
+            } else {
+                used.touch()
             }
-            let (used, responded) = (used.clone(), used.clone());
+            let responded = used.clone();
+            let used = used.clone();
             let on_frame = move |frame| {
                 used.touch();
                 frame

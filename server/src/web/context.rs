@@ -9,13 +9,14 @@ use firstcall_report::text::is_control;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::params::Params;
 use super::problem::{Problem, Result};
+use super::query_string::QueryString;
 use super::{App, Site};
-use crate::domain::advice::DriverKnowledge;
-use crate::domain::{Names, VoteTable};
+use crate::identity::Names;
 use crate::ingest::Refusal;
+use crate::regressions::advice::DriverKnowledge;
 use crate::store::{Presence, Store, StoredReport};
+use crate::votes::VoteTable;
 
 /// After a page's path, this asks for its preview image.
 pub(super) const PICTURE: &str = "/card.png";
@@ -28,7 +29,7 @@ pub(super) struct RequestContext {
     pub(super) site: Site,
     /// The page's own path, also where its picture is asked for.
     pub(super) path: String,
-    pub(super) params: Params,
+    pub(super) params: QueryString,
     pub(super) wants_picture: bool,
     /// The name of the page's table that is asked for as CSV.
     pub(super) csv: Option<String>,
@@ -65,7 +66,7 @@ impl RequestContext {
     }
 
     /// This page with other parameters, from its first page of rows.
-    pub(super) fn link(&self, params: &Params) -> String {
+    pub(super) fn link(&self, params: &QueryString) -> String {
         params.without("page").link(&self.path)
     }
 
@@ -91,20 +92,16 @@ impl FromRequestParts<App> for RequestContext {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let params = Params::parse(parts.uri.query().unwrap_or_default())?;
+        let params = QueryString::parse(parts.uri.query().unwrap_or_default())?;
         if let Some(place) = regrouped(parts, &params, app).await? {
             return Err(Problem::moved(&place));
         }
         let route = parts.extensions.get::<MatchedPath>();
         let wants_picture = route.is_some_and(|route| route.as_str().ends_with(PICTURE));
-        let path = match parts
-            .uri
-            .path()
-            .strip_suffix(PICTURE)
-            .filter(|_| wants_picture)
-        {
-            Some("") => "/",
-            page => page.unwrap_or(parts.uri.path()),
+        let path = match parts.uri.path().strip_suffix(PICTURE) {
+            Some("") if wants_picture => "/",
+            Some(page) if wants_picture => page,
+            _ => parts.uri.path(),
         };
         Ok(Self {
             app: app.clone(),
@@ -118,7 +115,7 @@ impl FromRequestParts<App> for RequestContext {
 }
 
 /// The URL with today's keys, if it names a card by one that reindexing has replaced.
-async fn regrouped(parts: &mut Parts, params: &Params, app: &App) -> Result<Option<String>> {
+async fn regrouped(parts: &mut Parts, params: &QueryString, app: &App) -> Result<Option<String>> {
     let segments = RawPathParams::from_request_parts(parts, app).await.ok();
     let in_path = segments.iter().flatten().find(|(name, _)| *name == "card");
     let in_path = in_path
@@ -133,7 +130,9 @@ async fn regrouped(parts: &mut Parts, params: &Params, app: &App) -> Result<Opti
         };
         // A card in a path is its second segment.
         let mut path: Vec<_> = parts.uri.path().split('/').collect();
-        if let Some(segment) = path.get_mut(2).filter(|_| in_path == Some(card)) {
+        if in_path == Some(card)
+            && let Some(segment) = path.get_mut(2)
+        {
             *segment = &successor;
         }
         return Ok(Some(

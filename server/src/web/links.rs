@@ -3,7 +3,7 @@
 use firstcall_diagnosis::Cause;
 use firstcall_diagnosis::errors::KnownError;
 
-use crate::domain::Dimension;
+use crate::identity::Dimension;
 
 /// The page of a card, a driver or a system.
 pub(super) fn page_of(dimension: Dimension, key: &str) -> Option<String> {

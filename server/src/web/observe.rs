@@ -106,7 +106,8 @@ impl Observer {
 }
 
 pub(super) async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {
-    let (observer, started) = (&app.observer, Instant::now());
+    let observer = &app.observer;
+    let started = Instant::now();
     let id = observer.next_id();
     // Labels come from fixed lists, or anyone could grow the registry without end.
     let method = match *request.method() {
@@ -122,7 +123,8 @@ pub(super) async fn observe(State(app): State<App>, request: Request, next: Next
     let span = tracing::error_span!("request", id);
     let mut response = next.run(request).instrument(span.clone()).await;
 
-    let (status, seconds) = (response.status().as_u16(), started.elapsed().as_secs_f64());
+    let status = response.status().as_u16();
+    let seconds = started.elapsed().as_secs_f64();
     let code = response
         .extensions()
         .get::<Problem>()
@@ -147,7 +149,8 @@ pub(super) async fn observe(State(app): State<App>, request: Request, next: Next
 
 /// Answers without the database too, since that is when an operator looks.
 pub(super) async fn metrics(State(app): State<App>) -> Result<impl IntoResponse> {
-    let (observer, backlog) = (&app.observer, app.summaries.backlog().await);
+    let observer = &app.observer;
+    let backlog = app.summaries.backlog().await;
     observer.database_up.set(backlog.is_ok().into());
     if let Ok(backlog) = backlog {
         observer.backlog.set(backlog);

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use super::problem::{Problem, Result};
-use crate::picture::Preview;
+use crate::web::picture::Preview;
 
 /// Different pictures that may wait. Requests for the same one share a place.
 const QUEUE: usize = 32;
@@ -21,13 +21,13 @@ pub(super) struct PictureRenderer {
     queue: Semaphore,
     /// By a digest of what the picture shows, so nothing here can be out of date, and a deleted
     /// report's picture cannot be asked for.
-    drawn: Cache<[u8; 32], Bytes, BySize>,
+    drawn: Cache<[u8; 32], Bytes, PictureSize>,
 }
 
 #[derive(Clone)]
-struct BySize;
+struct PictureSize;
 
-impl Weighter<[u8; 32], Bytes> for BySize {
+impl Weighter<[u8; 32], Bytes> for PictureSize {
     fn weight(&self, _: &[u8; 32], png: &Bytes) -> u64 {
         png.len() as u64
     }
@@ -38,7 +38,11 @@ impl PictureRenderer {
         Self {
             drawing: Arc::new(Semaphore::new(1)),
             queue: Semaphore::new(QUEUE),
-            drawn: Cache::with_weighter((KEPT_BYTES / USUAL_BYTES) as usize, KEPT_BYTES, BySize),
+            drawn: Cache::with_weighter(
+                (KEPT_BYTES / USUAL_BYTES) as usize,
+                KEPT_BYTES,
+                PictureSize,
+            ),
         }
     }
 

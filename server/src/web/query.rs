@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer};
 use strum::VariantArray;
 use utoipa::openapi::{Object, ObjectBuilder, Type};
 
-use crate::domain::Dimension;
-use crate::domain::grouping::DriverVersion;
+use crate::identity::Dimension;
+use crate::identity::grouping::DriverVersion;
 
 /// What a parameter's text can stand for.
 pub(super) trait QueryValue: Sized {

@@ -8,11 +8,12 @@ use utoipa::IntoParams;
 use utoipa::openapi::Required;
 use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 
-use super::params::Params;
 use super::problem::{Problem, Result};
 use super::query::{self, Choice, Month, one_of_schema};
-use crate::domain::grouping::DriverVersion;
-use crate::domain::{Dimension, Filter, Names, Selection, Series, SeriesCounts, Standing};
+use super::query_string::QueryString;
+use crate::identity::grouping::DriverVersion;
+use crate::identity::{Dimension, Filter, Names, Series, Standing};
+use crate::votes::{Selection, SeriesCounts};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -56,7 +57,7 @@ impl IntoParams for DimensionsQuery {
     }
 }
 
-pub(super) fn filter(params: &Params) -> Result<Filter> {
+pub(super) fn filter(params: &QueryString) -> Result<Filter> {
     let FilterQuery { since, include } = params.read()?;
     let mut filter = Filter::counted();
     filter.since = since.map(|month| month.0);
@@ -94,13 +95,15 @@ pub(super) fn splits(own: Dimension, chosen: Option<Dimension>) -> Result<Vec<Di
 }
 
 /// The parameters that choose which figures are shown, and so go along a link to another page.
-pub(super) fn carried_params(params: &Params) -> Params {
+pub(super) fn carried_params(params: &QueryString) -> QueryString {
     let names = Dimension::iter().map(Dimension::name);
     let names = names.chain(["since", "include", "metric", "params"]);
     // A comparison repeats the dimension that it compares, which is then no filter.
-    names.fold(Params::default(), |kept, name| match params.all(name)[..] {
-        [value] => kept.with(name, value),
-        _ => kept,
+    names.fold(QueryString::default(), |kept, name| {
+        match params.all(name)[..] {
+            [value] => kept.with(name, value),
+            _ => kept,
+        }
     })
 }
 
@@ -170,7 +173,7 @@ enum Fallback {
 
 impl SeriesChoice {
     /// For the API: a program that names no metric means the headline, whatever else has votes.
-    pub(super) fn or_headline(params: &Params) -> Result<Self> {
+    pub(super) fn or_headline(params: &QueryString) -> Result<Self> {
         let mut wanted = Self::from(params)?;
         if wanted.fallback == Fallback::Anything {
             wanted.fallback = Fallback::Nothing;
@@ -178,7 +181,7 @@ impl SeriesChoice {
         Ok(wanted)
     }
 
-    pub(super) fn from(params: &Params) -> Result<Self> {
+    pub(super) fn from(params: &QueryString) -> Result<Self> {
         let SeriesQuery { metric, params } = params.read()?;
         if params
             .as_ref()

@@ -43,7 +43,8 @@ impl FromRequest<App> for Submission {
             from,
             _permit: None,
         };
-        let (timeout, mut length) = (app.site.client_timeout, 0);
+        let timeout = app.site.client_timeout;
+        let mut length = 0;
         let reading = submission.read(request.into_body(), &mut length);
         match tokio::time::timeout(timeout, reading).await {
             _ if length > BODY_BYTES => Err(FileError::TooLarge.into()),

@@ -4,7 +4,8 @@ use firstcall_report::Nanos;
 pub(super) use firstcall_report::text::capitalised;
 pub(super) use firstcall_report::text::{count, number};
 
-use crate::domain::{Figures, Series};
+use crate::identity::Series;
+use crate::votes::Figures;
 
 /// "12 contributors, 40 reports".
 pub(super) fn backing(figures: &Figures) -> String {

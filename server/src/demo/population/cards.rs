@@ -14,7 +14,7 @@ pub(super) enum Class {
 use Class::{DataCentre, Desktop, Jetson, Laptop};
 
 /// Name, class, PCI device id, MiB, SMs, compute capability, PCIe generation and start-up cost.
-type Row = (
+type CardRow = (
     &'static str,
     Class,
     &'static str,
@@ -27,7 +27,7 @@ type Row = (
 
 /// Most popular first.
 #[rustfmt::skip]
-const MODELS: &[Row] = &[
+const MODELS: &[CardRow] = &[
     ("NVIDIA GeForce RTX 4090", Desktop, "2684", 24_564, 128, "8.9", 4, 0.75),
     ("NVIDIA GeForce RTX 3090", Desktop, "2204", 24_576, 82, "8.6", 4, 0.70),
     ("NVIDIA H100 80GB HBM3", DataCentre, "2330", 81_559, 132, "9.0", 5, 1.00),
@@ -55,14 +55,14 @@ const MODELS: &[Row] = &[
 ];
 
 #[derive(Clone, Debug)]
-pub(super) struct Card {
+pub(super) struct DemoCard {
     pub(super) gpu: Gpu,
     pub(super) class: Class,
     /// Against an H100's.
     pub(super) start_up_cost: f64,
 }
 
-impl Card {
+impl DemoCard {
     /// The card at `rank` in popularity. Beyond the listed ones, the names are invented too.
     pub(super) fn at(rank: usize) -> Self {
         let (name, mut class, id, mib, sms, capability, pcie, cost) = MODELS[rank % MODELS.len()];
@@ -72,9 +72,10 @@ impl Card {
         }
         let on_bus = class != Jetson;
         let gpu = Gpu {
-            name: match listed {
-                true => name.to_owned(),
-                false => format!("NVIDIA Synthetic S{rank:03}"),
+            name: if listed {
+                name.to_owned()
+            } else {
+                format!("NVIDIA Synthetic S{rank:03}")
             },
             pci_device_id: (listed && on_bus).then(|| id.to_owned()),
             memory_mib: Some(mib),

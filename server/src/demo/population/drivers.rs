@@ -15,7 +15,7 @@ pub(super) enum Work {
     Jit,
 }
 
-struct Regression {
+struct PlantedRegression {
     work: Work,
     factor: f64,
     platforms: &'static [Platform],
@@ -23,23 +23,23 @@ struct Regression {
     branches: Range<usize>,
 }
 
-const PLANTED: &[Regression] = &[
+const PLANTED: &[PlantedRegression] = &[
     // Start-up gets slow, and is mended two branches later.
-    Regression {
+    PlantedRegression {
         work: Work::Init,
         factor: 3.2,
         platforms: &[Platform::Linux],
         branches: 2..4,
     },
     // Each call that waits for the GPU costs more, which shows most in LU.
-    Regression {
+    PlantedRegression {
         work: Work::SynchronousCall,
         factor: 2.6,
         platforms: &[Platform::Windows, Platform::Wsl2],
         branches: 3..4,
     },
     // Not fixed yet.
-    Regression {
+    PlantedRegression {
         work: Work::Jit,
         factor: 1.4,
         platforms: &[Platform::Linux, Platform::Windows],
@@ -60,7 +60,8 @@ impl Release {
         let newest = |count: usize| ((progress * count as f64) as usize).min(count - 1);
         let number = newest(releases);
         let branch = number * BRANCHES.len() / releases;
-        let (major, minor) = (BRANCHES[branch], 13 + number);
+        let major = BRANCHES[branch];
+        let minor = 13 + number;
         let version = match platform {
             Platform::Linux | Platform::Gvisor => {
                 format!("{major}.{}.{:02}", 200 + minor, 1 + number * 4 % 9)

@@ -7,10 +7,10 @@ use firstcall_report::{
 };
 
 use super::Variety;
-use super::cards::{Card, Class};
+use super::cards::{Class, DemoCard};
 use super::dice::{Dice, Stream};
 use super::drivers::Release;
-use super::systems::{self, System};
+use super::systems::{self, DemoSystem};
 
 const AGENT: &str = concat!(env!("CARGO_PKG_VERSION"), "-synthetic");
 
@@ -19,8 +19,8 @@ const SPREAD: f64 = 0.15;
 
 #[derive(Clone, Debug)]
 pub(super) struct Machine {
-    pub(super) card: Card,
-    pub(super) system: System,
+    pub(super) card: DemoCard,
+    pub(super) system: DemoSystem,
     /// Scales everything that the processor does.
     pub(super) slowness: f64,
     /// Linux only.
@@ -38,7 +38,7 @@ pub(super) struct Machine {
 impl Machine {
     pub(super) fn of(contributor: u64, variety: Variety) -> Self {
         let mut dice = Dice::new(Stream::Machine, contributor);
-        let card = Card::at(dice.rank(variety.cards));
+        let card = DemoCard::at(dice.rank(variety.cards));
         let server = card.class == Class::DataCentre;
         let system = match systems::ALL[dice.rank(variety.systems)] {
             _ if card.class == Class::Jetson => systems::JETSON,
@@ -79,10 +79,12 @@ impl Machine {
         host.container = Some(self.container);
 
         let mut gpu = self.card.gpu.clone();
-        gpu.virtualization = Some(match self.virtual_machine {
-            _ if gpu.name.ends_with('Q') => GpuVirtualization::Vgpu,
-            true => GpuVirtualization::Passthrough,
-            false => GpuVirtualization::None,
+        gpu.virtualization = Some(if gpu.name.ends_with('Q') {
+            GpuVirtualization::Vgpu
+        } else if self.virtual_machine {
+            GpuVirtualization::Passthrough
+        } else {
+            GpuVirtualization::None
         });
         let on_windows = matches!(self.system.platform, Platform::Windows | Platform::Wsl2);
 

@@ -39,7 +39,7 @@ pub(super) fn run(
         return fail(report, dice);
     }
     let timings = Timings::of(machine, release, &report.conditions, dice);
-    let mut run = Run {
+    let mut run = ProbeRun {
         dice,
         series: &mut report.measurements,
     };
@@ -87,12 +87,12 @@ fn fail(report: &mut Report, dice: &mut Dice) {
     report.measurements.push(series);
 }
 
-struct Run<'a> {
+struct ProbeRun<'a> {
     dice: &'a mut Dice,
     series: &'a mut Vec<Measurement>,
 }
 
-impl Run<'_> {
+impl ProbeRun<'_> {
     fn draw(&mut self, metric: &Metric, typical: f64, count: usize) -> Measurement {
         let samples = (0..count).map(|_| {
             let hiccup = if self.dice.chance(HICCUP_RATE) {
@@ -144,7 +144,10 @@ impl Run<'_> {
             let series = self.draw(&JIT, typical, 3).with("cache", cache);
             self.series.push(series);
         }
-        for processes in [2, 4, 8].into_iter().filter(|_| full) {
+        if !full {
+            return;
+        }
+        for processes in [2, 4, 8] {
             let slowest = first_call + t.context * f64::from(processes - 1);
             let series = self.draw(&PARALLEL_START, slowest, 3);
             self.series.push(series.with("processes", processes));

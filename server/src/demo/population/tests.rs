@@ -7,7 +7,7 @@ use firstcall_report::{Nanos, Report, SignedReport, Timestamp, settings};
 
 use super::Population;
 use super::machine::Machine;
-use crate::domain::grouping::Grouping;
+use crate::identity::grouping::Grouping;
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -115,7 +115,8 @@ fn the_benchmark_is_varied_and_skewed() {
     assert!(uploads.values().any(|count| *count > 100));
 
     let mut cards: HashMap<_, u32> = HashMap::new();
-    let (mut drivers, mut systems) = (HashSet::new(), HashSet::new());
+    let mut drivers = HashSet::new();
+    let mut systems = HashSet::new();
     for contributor in 0..8000 {
         let machine = Machine::of(contributor, population.variety);
         let release = machine.release(contributor as f64 / 8000.0, population.variety);

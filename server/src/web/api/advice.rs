@@ -5,10 +5,10 @@ use firstcall_report::Platform;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::domain::advice::Recommendation;
-use crate::domain::grouping::DriverVersion;
-use crate::domain::model::{Confidence, Kind};
-use crate::domain::publication::Published;
+use crate::identity::grouping::DriverVersion;
+use crate::regressions::advice::Recommendation;
+use crate::regressions::model::{Confidence, EventKind};
+use crate::regressions::publication::Published;
 use crate::web::Site;
 use crate::web::chosen_events::{ChosenEvents, EventsQuery};
 use crate::web::context::RequestContext;
@@ -20,14 +20,15 @@ use crate::web::selection::SeriesQuery;
 const MOST_REGRESSIONS: usize = 500;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Advice {
+#[schema(as = Advice)]
+pub(super) struct AdviceJson {
     synthetic: bool,
     verdict: Recommendation,
     sentence: String,
     /// The first later release that is known to be good, or else the last earlier one.
     nearest_good: Option<String>,
     /// Those that the release has or may have, the gravest first.
-    regressions: Vec<Regression>,
+    regressions: Vec<RegressionJson>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -35,16 +36,17 @@ pub(super) struct Regressions {
     synthetic: bool,
     /// There were more than 500, and those of the oldest releases are left out.
     truncated: bool,
-    regressions: Vec<Regression>,
+    regressions: Vec<RegressionJson>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Regression {
+#[schema(as = Regression)]
+struct RegressionJson {
     /// It stays the same while further reports move the figures.
     id: String,
     url: String,
     /// `slower` or `fails`.
-    kind: Kind,
+    kind: EventKind,
     confidence: Confidence,
     platform: String,
     /// The ids of the metrics that moved. The ratio is that of the first.
@@ -64,7 +66,7 @@ struct Regression {
     high: f64,
 }
 
-impl Regression {
+impl RegressionJson {
     fn new(Published { id, event, .. }: &Published, site: &Site) -> Self {
         let start = event.lead().start;
         let metrics: indexmap::IndexSet<_> = event
@@ -108,9 +110,9 @@ struct AdviceQuery {
 
 /// Ask whether to install a driver
 #[utoipa::path(get, path = "/api/v1/advice", params(AdviceQuery),
-    responses((status = 200, description = "The advice", body = Advice)),
+    responses((status = 200, description = "The advice", body = AdviceJson)),
 )]
-pub(super) async fn advise(context: RequestContext) -> Result<Json<Advice>> {
+pub(super) async fn advise(context: RequestContext) -> Result<Json<AdviceJson>> {
     let query: AdviceQuery = context.params.read()?;
     let site = &context.site;
     let names = context.names().await?;
@@ -119,13 +121,13 @@ pub(super) async fn advise(context: RequestContext) -> Result<Json<Advice>> {
     let platform = query.platform.unwrap_or(Platform::Linux);
     let found = knowledge.advise(query.driver, platform.key(), &machine.unwrap_or_default());
     let regressions = found.regressions.iter().take(MOST_REGRESSIONS);
-    Ok(Json(Advice {
+    Ok(Json(AdviceJson {
         synthetic: site.demo,
         verdict: found.reason.recommendation(),
         sentence: advice::sentence(&found, &names),
         nearest_good: found.nearest_good.map(|good| good.to_string()),
         regressions: regressions
-            .map(|published| Regression::new(published, site))
+            .map(|published| RegressionJson::new(published, site))
             .collect(),
     }))
 }
@@ -147,7 +149,8 @@ struct RegressionsQuery {
     responses((status = 200, description = "The regressions", body = Regressions)),
 )]
 pub(super) async fn regressions(context: RequestContext) -> Result<Json<Regressions>> {
-    let (chosen, knowledge) = (ChosenEvents::from(&context).await?, context.knowledge()?);
+    let chosen = ChosenEvents::from(&context).await?;
+    let knowledge = context.knowledge()?;
     let RegressionsQuery { driver } = context.params.read()?;
     let is_in_driver = |published: &&Published| {
         driver.is_none_or(|driver| {
@@ -162,7 +165,7 @@ pub(super) async fn regressions(context: RequestContext) -> Result<Json<Regressi
         .among(&knowledge)
         .filter(|published| published.event.is_regression())
         .filter(is_in_driver);
-    let mut found = found.map(|published| Regression::new(published, &context.site));
+    let mut found = found.map(|published| RegressionJson::new(published, &context.site));
     Ok(Json(Regressions {
         synthetic: context.site.demo,
         regressions: found.by_ref().take(MOST_REGRESSIONS).collect(),

@@ -7,8 +7,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::SeriesId;
-use crate::domain::Dimension;
-use crate::domain::model::{self, Basis, ChangeVerdict};
+use crate::identity::Dimension;
+use crate::regressions::model::{self, Basis, ChangeVerdict};
 use crate::web::chosen_events::{ChosenEvents, EventsQuery};
 use crate::web::context::RequestContext;
 use crate::web::problem::Result;
@@ -19,15 +19,17 @@ const MOST_CHANGES: usize = 4_000;
 const MOST_CARDS: usize = 500;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Changes {
+#[schema(as = Changes)]
+pub(super) struct ChangesJson {
     synthetic: bool,
     /// More matched than fit; name a card, a platform or a metric.
     truncated: bool,
-    changes: Vec<Change>,
+    changes: Vec<ChangeJson>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Change {
+#[schema(as = Change)]
+struct ChangeJson {
     card: String,
     platform: String,
     #[serde(flatten)]
@@ -57,11 +59,12 @@ struct Change {
 /// Compare neighbouring drivers
 #[utoipa::path(get, path = "/api/v1/changes",
     params(EventsQuery, SeriesQuery),
-    responses((status = 200, description = "Every comparison, whatever its verdict", body = Changes)),
+    responses((status = 200, description = "Every comparison, whatever its verdict", body = ChangesJson)),
 )]
-pub(super) async fn changes(context: RequestContext) -> Result<Json<Changes>> {
+pub(super) async fn changes(context: RequestContext) -> Result<Json<ChangesJson>> {
     let chosen = ChosenEvents::from(&context).await?;
-    let (names, knowledge) = (context.names().await?, context.knowledge()?);
+    let names = context.names().await?;
+    let knowledge = context.knowledge()?;
     let mut cards: Vec<_> = match chosen.card() {
         Some(card) => vec![card],
         None => names
@@ -75,7 +78,8 @@ pub(super) async fn changes(context: RequestContext) -> Result<Json<Changes>> {
         .flat_map(|published| published.event.cards())
         .collect();
     cards.sort_by_key(|card| (!has_event.contains(card), *card));
-    let (mut changes, mut truncated) = (Vec::new(), cards.len() > MOST_CARDS);
+    let mut changes = Vec::new();
+    let mut truncated = cards.len() > MOST_CARDS;
     for card in cards {
         let filter = chosen.filter.with(Dimension::Card, card);
         let found = context
@@ -95,21 +99,25 @@ pub(super) async fn changes(context: RequestContext) -> Result<Json<Changes>> {
                     .collect::<Vec<_>>()
             })
             .await?;
-        changes.extend(found.into_iter().map(|change| Change::new(card, change)));
+        changes.extend(
+            found
+                .into_iter()
+                .map(|change| ChangeJson::new(card, change)),
+        );
         if changes.len() > MOST_CHANGES {
             (truncated, _) = (true, changes.pop());
             break;
         }
     }
-    Ok(Json(Changes {
+    Ok(Json(ChangesJson {
         synthetic: context.site.demo,
         truncated,
         changes,
     }))
 }
 
-impl Change {
-    fn new(card: &str, change: model::Change) -> Self {
+impl ChangeJson {
+    fn new(card: &str, change: model::DriverChange) -> Self {
         let estimate = change.estimate;
         let [from_contributors, to_contributors] =
             estimate.map_or([0; 2], |estimate| estimate.contributors);

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::SeriesId;
-use crate::domain::Dimension;
-use crate::domain::model::{ChangeVerdict, LikeForLike};
+use crate::identity::Dimension;
+use crate::regressions::model::{ChangeVerdict, LikeForLike};
 use crate::web::context::RequestContext;
 use crate::web::parts::ranking;
 use crate::web::problem::{Problem, Result};
@@ -16,7 +16,8 @@ use crate::web::selection::{self, DimensionsQuery, FilterQuery, SeriesChoice, Se
 const MOST_CARDS: usize = 500;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Comparison {
+#[schema(as = Comparison)]
+pub(super) struct ComparisonJson {
     #[serde(flatten)]
     series: SeriesId,
     synthetic: bool,
@@ -52,9 +53,9 @@ struct ComparisonQuery {
 /// It takes the filters of the summary too.
 #[utoipa::path(get, path = "/api/v1/compare",
     params(ComparisonQuery, SeriesQuery, FilterQuery, DimensionsQuery),
-    responses((status = 200, description = "`b` against `a`", body = Comparison)),
+    responses((status = 200, description = "`b` against `a`", body = ComparisonJson)),
 )]
-pub(super) async fn compare(context: RequestContext) -> Result<Json<Comparison>> {
+pub(super) async fn compare(context: RequestContext) -> Result<Json<ComparisonJson>> {
     let params = &context.params;
     let query: ComparisonQuery = params.read()?;
     let by = query.by.unwrap_or(Dimension::Driver);
@@ -79,7 +80,7 @@ pub(super) async fn compare(context: RequestContext) -> Result<Json<Comparison>>
     let [a, b] = [a, b].map(|key| names.get(by, &key).phrase());
     let interval = found.times.and_then(|estimate| estimate.interval());
     let failure_rates = found.failures.and_then(|estimate| estimate.failure_rates);
-    Ok(Json(Comparison {
+    Ok(Json(ComparisonJson {
         series: (&series).into(),
         synthetic: context.site.demo,
         ratio: found.times.map(|estimate| estimate.ratio),

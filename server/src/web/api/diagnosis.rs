@@ -10,7 +10,8 @@ use crate::web::links;
 
 /// Worked out for each request, so it may improve with the server's version.
 #[derive(Serialize, ToSchema)]
-pub(super) struct Diagnosis {
+#[schema(as = Diagnosis)]
+pub(super) struct DiagnosisJson {
     /// `healthy`, `faulty`, `broken` or `unknown`.
     #[schema(value_type = String)]
     verdict: Verdict,
@@ -19,14 +20,15 @@ pub(super) struct Diagnosis {
     /// For a healthy machine: how to keep start-up out of a timing.
     advice: Option<&'static str>,
     /// The one that the sentence names, the other faults, optional savings, and what was ruled out.
-    findings: Vec<Finding>,
+    findings: Vec<FindingJson>,
     /// A sentence on each experiment of `firstcall doctor`.
     experiments: Vec<String>,
-    remedy: Option<Remedy>,
+    remedy: Option<RemedyJson>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Finding {
+#[schema(as = Finding)]
+struct FindingJson {
     /// The cause's stable id.
     cause: &'static str,
     name: &'static str,
@@ -56,16 +58,18 @@ struct Finding {
 
 /// All that was proven to help.
 #[derive(Serialize, ToSchema)]
-struct Remedy {
+#[schema(as = Remedy)]
+struct RemedyJson {
     #[schema(value_type = Vec<String>)]
     lines: Vec<Line>,
     effect: String,
 }
 
-impl Diagnosis {
+impl DiagnosisJson {
     pub(super) fn new(site: &Site, assessment: &Assessment) -> Self {
-        let (report, diagnosis) = (assessment.stored.signed.report(), &assessment.diagnosis);
-        let finding = |finding: &firstcall_diagnosis::Finding| Finding {
+        let report = assessment.stored.signed.report();
+        let diagnosis = &assessment.diagnosis;
+        let finding = |finding: &firstcall_diagnosis::Finding| FindingJson {
             cause: finding.cause.id,
             name: finding.cause.name,
             url: site.url(&links::cause(finding.cause)),
@@ -93,7 +97,7 @@ impl Diagnosis {
             remedy: diagnosis
                 .remedy
                 .clone()
-                .map(|experiments::Remedy { lines, effect }| Remedy { lines, effect }),
+                .map(|experiments::Remedy { lines, effect }| RemedyJson { lines, effect }),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The JSON API, which `docs/api.md` describes.
+//! The JSON API, which `docs/api.md` describes. A body is named `…Json` where the type that it
+//! shows has its name.
 
 mod advice;
 mod changes;
@@ -22,7 +23,7 @@ use utoipa_axum::routes;
 
 use super::problem::Result;
 use super::{App, observe};
-use crate::domain::{Name, Series};
+use crate::identity::{Name, Series};
 
 pub(super) fn routes() -> Router<App> {
     let (router, api) = OpenApiRouter::with_openapi(openapi::Preamble::openapi())

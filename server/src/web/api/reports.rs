@@ -7,12 +7,13 @@ use firstcall_report::{Nanos, PublicKey, ReportId, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::diagnosis::Diagnosis;
+use super::diagnosis::DiagnosisJson;
 use super::standing::AmongPeers;
-use super::submissions::Receipt;
+use super::submissions::ReceiptJson;
 use super::{Jws, Named, ReportPath, SeriesId};
-use crate::domain::{Dimension, Run, Series};
+use crate::identity::{Dimension, Series};
 use crate::store::{Among, Listed};
+use crate::votes::StoredRun;
 use crate::web::Site;
 use crate::web::assessment::Assessment;
 use crate::web::context::{RequestContext, Segment};
@@ -25,7 +26,7 @@ const USUAL_LIMIT: i64 = 50;
 #[derive(Serialize, ToSchema)]
 struct Outline {
     #[serde(flatten)]
-    receipt: Receipt,
+    receipt: ReceiptJson,
     card: Option<Named>,
     driver: Option<Named>,
     os: Option<Named>,
@@ -42,10 +43,16 @@ struct Outline {
 }
 
 impl Outline {
-    fn new(site: &Site, id: ReportId, key: PublicKey, received_at: Timestamp, run: &Run) -> Self {
+    fn new(
+        site: &Site,
+        id: ReportId,
+        key: PublicKey,
+        received_at: Timestamp,
+        run: &StoredRun,
+    ) -> Self {
         let named = |dimension| run.name(dimension).map(Named::from);
         Self {
-            receipt: Receipt::new(site, id, run),
+            receipt: ReceiptJson::new(site, id, run),
             card: named(Dimension::Card),
             driver: named(Dimension::Driver),
             os: named(Dimension::Os),
@@ -67,7 +74,7 @@ pub(super) struct Description {
     /// One for each series that is compared.
     medians: Vec<Median>,
     peers: Option<AmongPeers>,
-    diagnosis: Diagnosis,
+    diagnosis: DiagnosisJson,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -89,8 +96,10 @@ pub(super) async fn describe(
     Segment(ReportPath { id }): Segment<ReportPath>,
 ) -> Result<Json<Description>> {
     let assessment = Assessment::load(&context, &id).await?;
-    let (site, stored) = (&context.site, &assessment.stored);
-    let (run, signed) = (&stored.run, &stored.signed);
+    let site = &context.site;
+    let stored = &assessment.stored;
+    let run = &stored.run;
+    let signed = &stored.signed;
     let medians = run.medians().map(|(series, median_ns)| Median {
         series: series.into(),
         median_ns,
@@ -100,7 +109,7 @@ pub(super) async fn describe(
         agent: signed.report().agent.clone(),
         medians: medians.collect(),
         peers: AmongPeers::new(&assessment),
-        diagnosis: Diagnosis::new(site, &assessment),
+        diagnosis: DiagnosisJson::new(site, &assessment),
     }))
 }
 
@@ -152,7 +161,8 @@ struct ReportsQuery {
     responses((status = 200, description = "One page", body = Reports)),
 )]
 pub(super) async fn list(context: RequestContext) -> Result<Json<Reports>> {
-    let (site, params) = (&context.site, &context.params);
+    let site = &context.site;
+    let params = &context.params;
     let query: ReportsQuery = params.read()?;
     let among = Among {
         card: query.card.as_deref(),
@@ -174,6 +184,6 @@ pub(super) async fn list(context: RequestContext) -> Result<Json<Reports>> {
     };
     Ok(Json(Reports {
         reports: listed.iter().map(outline).collect(),
-        next: listed.last().filter(|_| more).map(link),
+        next: if more { listed.last().map(link) } else { None },
     }))
 }

@@ -12,7 +12,8 @@ use crate::web::context::{RequestContext, Segment};
 use crate::web::problem::Result;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Standing {
+#[schema(as = Standing)]
+pub(super) struct RankJson {
     /// All of it in words, to be printed in this order.
     sentences: Vec<String>,
     peers: Option<AmongPeers>,
@@ -65,14 +66,14 @@ impl AmongPeers {
 ///
 /// It rests on other contributors' reports, so it is complete straight after the upload.
 #[utoipa::path(get, path = "/api/v1/reports/{id}/standing", params(ReportPath), responses(
-    (status = 200, description = "The standing", body = Standing),
+    (status = 200, description = "The standing", body = RankJson),
     (status = 404, description = "There is no such report, or it is hidden"),
     (status = 410, description = "Its owner has deleted it"),
 ))]
 pub(super) async fn standing(
     context: RequestContext,
     Segment(ReportPath { id }): Segment<ReportPath>,
-) -> Result<Json<Standing>> {
+) -> Result<Json<RankJson>> {
     let assessment = Assessment::load(&context, &id).await?;
     let sentences = [assessment.on_peers(), assessment.on_driver()].concat();
     let faster = assessment.faster_releases();
@@ -85,7 +86,7 @@ pub(super) async fn standing(
         ratio: other.ratio,
     });
     let faster_drivers = faster_drivers.collect();
-    Ok(Json(Standing {
+    Ok(Json(RankJson {
         sentences,
         peers: AmongPeers::new(&assessment),
         faster_drivers,

@@ -9,7 +9,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Jws;
-use crate::domain::Run;
+use crate::votes::StoredRun;
 use crate::web::problem::Result;
 use crate::web::submission::Submission;
 use crate::web::{App, Site};
@@ -18,7 +18,8 @@ const HIDDEN: &str =
     "This server's operator has hidden it: it is stored, but has no page and does not count.";
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Receipt {
+#[schema(as = Receipt)]
+pub(super) struct ReceiptJson {
     #[schema(value_type = String)]
     id: ReportId,
     /// The permalink.
@@ -29,8 +30,8 @@ pub(super) struct Receipt {
     notes: Vec<String>,
 }
 
-impl Receipt {
-    pub(super) fn new(site: &Site, id: ReportId, run: &Run) -> Self {
+impl ReceiptJson {
+    pub(super) fn new(site: &Site, id: ReportId, run: &StoredRun) -> Self {
         Self {
             id,
             url: site.permalink(id),
@@ -44,8 +45,8 @@ impl Receipt {
 ///
 /// The body is the signed file, whatever the content type. The answer comes once it is committed.
 #[utoipa::path(post, path = "/api/v1/reports", request_body = Jws, responses(
-    (status = 200, description = "The server had it already", body = Receipt),
-    (status = 201, description = "Stored", body = Receipt),
+    (status = 200, description = "The server had it already", body = ReceiptJson),
+    (status = 201, description = "Stored", body = ReceiptJson),
     (status = 400, description = "The file is not a signed report, or is damaged"),
     (status = 403, description = "A demonstration server takes no uploads, and no server takes them through a proxy that hides the sender"),
     (status = 410, description = "Its owner has deleted it"),
@@ -59,7 +60,7 @@ pub(super) async fn upload(
     file: Submission,
 ) -> Result<impl IntoResponse> {
     let stored = app.ingest.upload(&file.body, file.from).await?;
-    let mut receipt = Receipt::new(&app.site.for_visitor(&headers), stored.id, &stored.run);
+    let mut receipt = ReceiptJson::new(&app.site.for_visitor(&headers), stored.id, &stored.run);
     if stored.hidden {
         (receipt.counted, receipt.notes) = (false, vec![HIDDEN.to_owned()]);
     }

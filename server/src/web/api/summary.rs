@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Named, SeriesId};
-use crate::domain::{Dimension, Figures, Name, keep_largest};
+use crate::identity::{Dimension, Name};
+use crate::votes::{Figures, keep_largest};
 use crate::web::context::RequestContext;
 use crate::web::problem::Result;
 use crate::web::query;
@@ -15,20 +16,22 @@ use crate::web::selection::{self, DimensionsQuery, FilterQuery, SeriesChoice, Se
 const MOST_GROUPS: usize = 2_000;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Summary {
+#[schema(as = Summary)]
+pub(super) struct SummaryJson {
     #[serde(flatten)]
     series: SeriesId,
     by: &'static str,
     synthetic: bool,
     /// There were more than 2,000 groups, and those with the fewest contributors are left out.
     truncated: bool,
-    groups: Vec<Group>,
+    groups: Vec<GroupJson>,
     /// Kept apart from `groups`, because a group whose every run failed has no median.
     failures: Vec<Failures>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Group {
+#[schema(as = Group)]
+struct GroupJson {
     #[serde(flatten)]
     name: Named,
     contributors: u64,
@@ -63,9 +66,9 @@ struct SummaryQuery {
 
 /// Get medians and quartiles by group
 #[utoipa::path(get, path = "/api/v1/summary", params(SeriesQuery, SummaryQuery, FilterQuery, DimensionsQuery), responses(
-    (status = 200, description = "The groups; versions come in ascending order", body = Summary),
+    (status = 200, description = "The groups; versions come in ascending order", body = SummaryJson),
 ))]
-pub(super) async fn summary(context: RequestContext) -> Result<Json<Summary>> {
+pub(super) async fn summary(context: RequestContext) -> Result<Json<SummaryJson>> {
     let params = &context.params;
     let SummaryQuery { by } = params.read()?;
     let by = by.unwrap_or(Dimension::Card);
@@ -85,7 +88,7 @@ pub(super) async fn summary(context: RequestContext) -> Result<Json<Summary>> {
         .filter_map(|group| Some((names.get(by, group.setup.get(by)?), group.figures)))
         .collect();
     groups.sort_by_cached_key(|(name, _)| name.order());
-    Ok(Json(Summary {
+    Ok(Json(SummaryJson {
         series: (&series).into(),
         by: by.name(),
         synthetic: context.site.demo,
@@ -95,9 +98,9 @@ pub(super) async fn summary(context: RequestContext) -> Result<Json<Summary>> {
     }))
 }
 
-fn group((name, figures): &(Name, Figures)) -> Option<Group> {
+fn group((name, figures): &(Name, Figures)) -> Option<GroupJson> {
     let quartiles = figures.quartiles?;
-    Some(Group {
+    Some(GroupJson {
         name: name.clone().into(),
         contributors: figures.contributors,
         reports: figures.reports,

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use firstcall_report::stats;
 
-use crate::chart::{Line, Lines, Point};
-use crate::domain::Dimension::{self, Card, Driver, Os, Platform};
-use crate::domain::Group;
-use crate::domain::model::Change;
-use crate::domain::peers::NORMAL_FACTOR;
-use crate::domain::{Filter, Name, Names, Series, Setup};
+use crate::identity::Dimension::{self, Card, Driver, Os, Platform};
+use crate::identity::{Filter, Name, Names, Series, Setup};
+use crate::regressions::model::DriverChange;
+use crate::votes::Group;
+use crate::votes::peers::NORMAL_FACTOR;
+use crate::web::chart::{Line, Lines, Point};
 use crate::web::context::RequestContext;
 use crate::web::links;
 use crate::web::parts::{Cell, Column, Figure, Table, events, spread};
@@ -37,10 +37,8 @@ impl AcrossDrivers {
         names: &Names,
     ) -> Result<Option<Self>> {
         let splits = [&[Driver, Platform][..], &[Driver, Os]];
-        let (knowledge, card) = (
-            context.knowledge_if_ready().unwrap_or_default(),
-            filter.setup.get(Card).unwrap_or_default(),
-        );
+        let knowledge = context.knowledge_if_ready().unwrap_or_default();
+        let card = filter.setup.get(Card).unwrap_or_default();
         // The comparisons match conditions themselves, so of the filters only the platform applies.
         let of_card = filter
             .setup
@@ -108,7 +106,7 @@ fn chart(
     card: &str,
     series: &Series,
     groups: &[Group],
-    steps: &[Change],
+    steps: &[DriverChange],
     names: &Names,
 ) -> Option<Figure> {
     let mut drivers = commonest(groups, Driver, MOST_DRIVERS_DRAWN, names);

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::domain::Dimension;
+use crate::identity::Dimension;
 use crate::web::chosen_events::ChosenEvents;
 use crate::web::context::RequestContext;
 use crate::web::parts::{Controls, Entries, Pager, Select, Table, events};
@@ -11,7 +11,7 @@ use crate::web::selection::SeriesChoice;
 
 #[derive(Template)]
 #[template(path = "changes.html")]
-struct Changes {
+struct ChangesPage {
     page: Page,
     feed: String,
     controls: Option<Controls>,
@@ -20,7 +20,7 @@ struct Changes {
     comparisons: Option<Table>,
 }
 
-impl View for Changes {
+impl View for ChangesPage {
     fn page(&self) -> &Page {
         &self.page
     }
@@ -33,7 +33,8 @@ impl View for Changes {
 pub(super) async fn show(context: RequestContext) -> Rendered {
     let params = &context.params;
     let names = context.names().await?;
-    let (chosen, knowledge) = (ChosenEvents::from(&context).await?, context.knowledge()?);
+    let chosen = ChosenEvents::from(&context).await?;
+    let knowledge = context.knowledge()?;
     let rows = Pager::rows(params)?;
     let listed: Vec<_> = chosen
         .among(&knowledge)
@@ -68,7 +69,7 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
     if let Some(latest) = listed.first() {
         page = super::event::pictured(page, &context, &latest.event, &names);
     }
-    let view = Changes {
+    let view = ChangesPage {
         page,
         feed: params.without("page").link("/changes.atom"),
         controls: (!names.in_order(Dimension::Card).is_empty())

@@ -7,9 +7,9 @@ use firstcall_report::{PublicKey, Timestamp};
 use serde::Deserialize;
 
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::chart::{Line, Lines, Point, Spread};
-use crate::domain::history::PastRun;
-use crate::domain::{Dimension, Series};
+use crate::identity::{Dimension, Series};
+use crate::votes::history::PastRun;
+use crate::web::chart::{Line, Lines, Point, Spread};
 use crate::web::context::{RequestContext, Segment};
 use crate::web::parts::{Cell, Column, Figure, Pager, Table, Tag};
 use crate::web::problem::Problem;
@@ -26,7 +26,7 @@ const MOST_MARKS: usize = 9;
 
 #[derive(Template)]
 #[template(path = "contributor.html")]
-struct Contributor {
+struct ContributorPage {
     page: Page,
     key: PublicKey,
     chart: Option<Figure>,
@@ -34,7 +34,7 @@ struct Contributor {
     pager: Pager,
 }
 
-impl View for Contributor {
+impl View for ContributorPage {
     fn page(&self) -> &Page {
         &self.page
     }
@@ -89,7 +89,7 @@ pub(super) async fn show(context: RequestContext, Segment(key): Segment) -> Rend
     let rows = shown.iter().map(ComparedRun::row).collect();
     let table = Table::new("Reports, the latest first", columns.collect(), rows);
     let is_cut = read.len() > IN_A_FILE;
-    let view = Contributor {
+    let view = ContributorPage {
         page: Page::private(
             &context.site,
             &context.path,
@@ -133,7 +133,8 @@ impl<'a> ComparedRun<'a> {
     }
 
     fn row(&self) -> Vec<Cell> {
-        let (PastRun { id, run, .. }, headline) = (self.past, Series::headline());
+        let PastRun { id, run, .. } = self.past;
+        let headline = Series::headline();
         let label = |dimension| Cell::maybe(run.name(dimension).map(|name| name.label));
         let tag = match run.attempt(&headline) {
             Some(Err(_)) => Some(Tag {
@@ -205,13 +206,16 @@ fn chart(context: &RequestContext, latest_first: &[ComparedRun<'_>]) -> Option<F
         name: first.machine(),
         points: Vec::new(),
     };
-    let (mut lines, mut marks) = (Vec::from_iter(machines.iter().map(empty)), Vec::new());
+    let mut lines = Vec::from_iter(machines.iter().map(empty));
+    let mut marks = Vec::new();
     for (column, &(compared, time)) in timed.iter().enumerate() {
         let mut callout = None;
-        match compared.ratio().filter(|_| !compared.changes.is_empty()) {
+        match compared.ratio() {
+            _ if compared.changes.is_empty() => {}
             Some(_) if unmarked > 0 => unmarked -= 1,
             Some(ratio) => {
-                let (number, changes) = (marks.len() + 1, compared.changes.join("; "));
+                let number = marks.len() + 1;
+                let changes = compared.changes.join("; ");
                 marks.push(format!(
                     "({number}) {changes}, {} the time.",
                     words::times(ratio)

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use super::{Page, Rendered, html};
 use crate::ingest::Refusal;
 use crate::web::context::{RequestContext, Segment, report_id};
-use crate::web::params::Params;
 use crate::web::problem::{Problem, Result};
+use crate::web::query_string::QueryString;
 use crate::web::submission::Submission;
 
 #[derive(Template)]
@@ -32,7 +32,8 @@ enum Stage {
 
 pub(super) async fn confirm(context: Result<RequestContext>, Segment(id): Segment) -> Response {
     let page = async {
-        let (context, id) = (context?, report_id(&id)?);
+        let context = context?;
+        let id = report_id(&id)?;
         let token = token(&context.params)?;
         let allowed = context.app.ingest.may_delete(id, |key| {
             token.as_ref().is_none_or(|token| token.authorises(id, key))
@@ -40,10 +41,8 @@ pub(super) async fn confirm(context: Result<RequestContext>, Segment(id): Segmen
         allowed.await.map_err(link_problem)?;
         let description = match context.store().report(id).await? {
             Some(stored) => {
-                let (run, date) = (
-                    &stored.run,
-                    stored.signed.report().measured_at.strftime("%-d %B %Y"),
-                );
+                let run = &stored.run;
+                let date = stored.signed.report().measured_at.strftime("%-d %B %Y");
                 format!(
                     "{}, {}, measured on {date}.",
                     run.card_label(),
@@ -69,8 +68,9 @@ pub(super) async fn carry_out(
     form: Result<Submission>,
 ) -> Response {
     let page = async {
-        let (context, id) = (context?, report_id(&id)?);
-        let form = Params::parse(&String::from_utf8_lossy(&form?.body))?;
+        let context = context?;
+        let id = report_id(&id)?;
+        let form = QueryString::parse(&String::from_utf8_lossy(&form?.body))?;
         let token = token(&form)?.or(token(&context.params)?);
         let token = token.ok_or_else(|| bad_token("the delete link has no token"))?;
         let deleting = context
@@ -114,7 +114,7 @@ struct TokenForm {
 }
 
 /// The field takes a token or a whole link, which mail or a terminal may have folded.
-fn token(params: &Params) -> Result<Option<DeleteToken>> {
+fn token(params: &QueryString) -> Result<Option<DeleteToken>> {
     let Some(pasted) = params.read::<TokenForm>()?.token else {
         return Ok(None);
     };

@@ -15,13 +15,13 @@ use crate::web::problem::Problem;
 
 /// The systems that there is an agent for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(in crate::web) enum System {
+pub(in crate::web) enum AgentSystem {
     Linux,
     Windows,
     LinuxOnArm,
 }
 
-impl System {
+impl AgentSystem {
     const ALL: [Self; 3] = [Self::Linux, Self::Windows, Self::LinuxOnArm];
 
     /// Someone on a Mac or a phone most likely works on a Linux server.
@@ -56,8 +56,9 @@ impl HtmlSafe for Offer<'_> {}
 
 impl<'a> Offer<'a> {
     /// `None` on a server without `--downloads`.
-    pub(super) fn of(site: &'a Site, visitor: System) -> Option<Self> {
-        let (files, mut systems) = (&site.downloads, System::ALL);
+    pub(super) fn of(site: &'a Site, visitor: AgentSystem) -> Option<Self> {
+        let files = &site.downloads;
+        let mut systems = AgentSystem::ALL;
         systems.sort_by_key(|system| *system != visitor);
         let command = |(name, system)| {
             Some((
@@ -67,7 +68,7 @@ impl<'a> Offer<'a> {
             ))
         };
         let commands = systems
-            .map(System::names)
+            .map(AgentSystem::names)
             .into_iter()
             .filter_map(command)
             .collect();
@@ -78,18 +79,20 @@ impl<'a> Offer<'a> {
 /// Nothing is piped into a shell, so the agent has the terminal to ask its question on.
 fn command(site: &Site, name: &str, sum: &str) -> String {
     let url = site.url(&format!("/download/{name}"));
-    let upload = match site.demo {
-        true => String::new(),
-        false => format!(" --upload --server '{}'", site.public_url),
+    let upload = if site.demo {
+        String::new()
+    } else {
+        format!(" --upload --server '{}'", site.public_url)
     };
-    match name.ends_with(".exe") {
-        true => format!(
+    if name.ends_with(".exe") {
+        format!(
             "Invoke-WebRequest -UseBasicParsing '{url}' -OutFile {name} -ErrorAction Stop; \
              if ((Get-FileHash {name}).Hash -eq '{sum}') {{ .\\{name}{upload} }} else {{ throw 'Wrong checksum' }}"
-        ),
-        false => format!(
+        )
+    } else {
+        format!(
             "curl -fsSLgO '{url}' && echo '{sum}  {name}' | sha256sum -c && chmod +x {name} && ./{name}{upload}"
-        ),
+        )
     }
 }
 

@@ -21,10 +21,8 @@ struct ErrorPage {
 
 /// Whether a browser is opening a page, and not the API, a picture, a feed or a table's CSV.
 fn is_for_a_person(request: &Request) -> bool {
-    let (path, query) = (
-        request.uri().path(),
-        request.uri().query().unwrap_or_default(),
-    );
+    let path = request.uri().path();
+    let query = request.uri().query().unwrap_or_default();
     let accepted = request
         .headers()
         .get(ACCEPT)
@@ -52,11 +50,10 @@ pub(in crate::web) async fn as_page(
         .headers()
         .get(CONTENT_TYPE)
         .is_some_and(|kind| kind == problem::MEDIA_TYPE);
-    let Some(problem) = response
-        .extensions()
-        .get::<Problem>()
-        .filter(|_| is_document)
-    else {
+    if !is_document {
+        return response;
+    }
+    let Some(problem) = response.extensions().get::<Problem>() else {
         return response;
     };
     let title = words::capitalised(
@@ -76,9 +73,10 @@ pub(in crate::web) async fn as_page(
     let missing = ["/cards/", "/drivers/"]
         .iter()
         .find_map(|list| path.strip_prefix(list));
-    let searched = missing
-        .filter(|_| problem.status == StatusCode::NOT_FOUND)
-        .unwrap_or_default();
+    let searched = match missing {
+        Some(name) if problem.status == StatusCode::NOT_FOUND => name,
+        _ => "",
+    };
     let page = Page {
         searched: excerpt(&percent_decode_str(searched).decode_utf8_lossy(), 60),
         ..page

@@ -4,13 +4,13 @@ use askama::Template;
 
 use super::card::AcrossDrivers;
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::domain::grouping::DriverVersion;
-use crate::domain::model::{Event, Kind};
-use crate::domain::{Dimension, Filter, Names};
-use crate::picture::{Bar, Preview, Tone};
+use crate::identity::grouping::DriverVersion;
+use crate::identity::{Dimension, Filter, Names};
+use crate::regressions::model::{Event, EventKind};
 use crate::web::context::{RequestContext, Segment};
 use crate::web::links;
 use crate::web::parts::{Entries, Figure, Table, events};
+use crate::web::picture::{Bar, Preview, Tone};
 use crate::web::problem::{Problem, Result};
 use crate::web::words;
 
@@ -45,7 +45,8 @@ impl View for EventPage {
 
 pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rendered {
     let missing = || Problem::not_found("there is no regression with this number");
-    let (id, knowledge) = (id.parse().map_err(|_| missing())?, context.knowledge()?);
+    let id = id.parse().map_err(|_| missing())?;
+    let knowledge = context.knowledge()?;
     let mut found = knowledge.events.iter().find(|published| published.id == id);
     if found.is_none() {
         // Further reports can join two events or take one back, and its link has been posted by then.
@@ -193,7 +194,8 @@ impl EventPage {
 /// Makes a link to the page unfurl as the event.
 pub(super) fn pictured(page: Page, context: &RequestContext, event: &Event, names: &Names) -> Page {
     let step = event.lead().start;
-    let (estimate, place) = (step.estimate, events::place(step));
+    let estimate = step.estimate;
+    let place = events::place(step);
     let (figure, direction, values) = match (estimate.failure_rates, estimate.ratio) {
         (Some(rates), _) => (words::percent(rates[1]), "fail", rates),
         (None, ratio @ ..1.0) => (words::times(1.0 / ratio), "faster", [1.0, ratio]),
@@ -202,7 +204,7 @@ pub(super) fn pictured(page: Page, context: &RequestContext, event: &Event, name
     let bar = |driver: DriverVersion, value: f64, marked| Bar {
         label: driver.to_string(),
         value,
-        text: if event.kind() == Kind::Fails {
+        text: if event.kind() == EventKind::Fails {
             words::percent(value)
         } else {
             words::times(value)

@@ -5,7 +5,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use firstcall_report::Timestamp;
 
-use crate::domain::publication::{FeedEntry, Published};
+use crate::regressions::publication::{FeedEntry, Published};
 use crate::web::chosen_events::ChosenEvents;
 use crate::web::context::RequestContext;
 use crate::web::parts::events;
@@ -22,10 +22,10 @@ struct Feed<'a> {
     own_link: String,
     page_link: String,
     updated: Timestamp,
-    entries: Vec<Entry>,
+    entries: Vec<AtomEntry>,
 }
 
-struct Entry {
+struct AtomEntry {
     id: String,
     title: String,
     link: String,
@@ -36,7 +36,8 @@ struct Entry {
 pub(super) async fn show(context: RequestContext) -> Result<impl IntoResponse> {
     let params = &context.params;
     let names = context.names().await?;
-    let (chosen, knowledge) = (ChosenEvents::from(&context).await?, context.knowledge()?);
+    let chosen = ChosenEvents::from(&context).await?;
+    let knowledge = context.knowledge()?;
     let all = chosen.among(&knowledge).flat_map(|published| {
         published
             .entries
@@ -47,13 +48,13 @@ pub(super) async fn show(context: RequestContext) -> Result<impl IntoResponse> {
     all.sort_by_key(|(_, entry)| std::cmp::Reverse((entry.at, entry.is_fix)));
     all.truncate(ENTRIES);
     let entry = |&(Published { id, event, .. }, entry): &(&Published, &FeedEntry)| {
-        let fix = event.fix().filter(|_| entry.is_fix);
+        let fix = if entry.is_fix { event.fix() } else { None };
         let headline = fix.map_or_else(
             || events::headline(event),
             |fix| events::fix_headline(event, fix),
         );
         let link = events::link(*id);
-        Entry {
+        AtomEntry {
             id: if entry.is_fix {
                 format!("{link}#fix")
             } else {

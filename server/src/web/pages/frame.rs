@@ -6,12 +6,12 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Response};
 use firstcall_report::text::excerpt;
 
-use crate::domain::Dimension;
-use crate::picture::Preview;
+use crate::identity::Dimension;
 use crate::web::context::{PICTURE, RequestContext};
-use crate::web::params::Params;
 use crate::web::parts::Table;
+use crate::web::picture::Preview;
 use crate::web::problem::{Problem, Result};
+use crate::web::query_string::QueryString;
 use crate::web::{Site, assets, selection};
 
 /// Where Discourse cuts a link's title and its description.
@@ -29,7 +29,7 @@ pub(super) struct Page {
     /// What the search box holds.
     pub(super) searched: String,
     /// The filters and the metric in force, which the links to the lists keep.
-    pub(super) view: Params,
+    pub(super) view: QueryString,
     /// `None` for a page that is not meant to be linked to or indexed.
     pub(super) unfurl: Option<Unfurl>,
 }
@@ -99,7 +99,7 @@ impl Page {
             style_url: &assets::STYLE_URL,
             script_url: &assets::SCRIPT_URL,
             searched: String::new(),
-            view: Params::default(),
+            view: QueryString::default(),
             unfurl: None,
         }
     }
@@ -113,7 +113,8 @@ impl Page {
         headline: &str,
         description: &str,
     ) -> Self {
-        let (site, path) = (&context.site, context.path.trim_end_matches('/'));
+        let site = &context.site;
+        let path = context.path.trim_end_matches('/');
         self.unfurl = Some(Unfurl {
             title: self.fitted(&preview.title, headline),
             description: excerpt(description, DESCRIPTION_CHARS),
@@ -129,7 +130,9 @@ impl Page {
 
     /// Names the filters in a link's description and picture, which have no form to show them.
     pub(super) fn filtered(mut self, filters: &[String]) -> Self {
-        if let Some(unfurl) = self.unfurl.as_mut().filter(|_| !filters.is_empty()) {
+        if !filters.is_empty()
+            && let Some(unfurl) = &mut self.unfurl
+        {
             let notice = format!("Filtered: {}", filters.join(", "));
             unfurl.description = excerpt(
                 &format!("{notice}. {}", unfurl.description),

@@ -4,15 +4,15 @@ use askama::Template;
 use axum::http::HeaderMap;
 use axum::http::header::{USER_AGENT, VARY};
 
-use super::download::{Offer, System};
+use super::download::{AgentSystem, Offer};
 use super::subject::group_preview;
 use super::{Page, Rendered, View, render};
-use crate::domain::model::Kind;
-use crate::domain::{Dimension, Filter};
-use crate::picture::Preview;
+use crate::identity::{Dimension, Filter};
+use crate::regressions::model::EventKind;
 use crate::web::context::RequestContext;
-use crate::web::params::Params;
 use crate::web::parts::{Entries, Figure, KeyFigure, KeyFigures, Listing, events};
+use crate::web::picture::Preview;
+use crate::web::query_string::QueryString;
 use crate::web::selection::SeriesChoice;
 use crate::web::words;
 
@@ -43,9 +43,11 @@ impl View for Home<'_> {
 }
 
 pub(super) async fn show(context: RequestContext, headers: HeaderMap) -> Rendered {
-    let (store, filter) = (context.store(), Filter::counted());
+    let store = context.store();
+    let filter = Filter::counted();
     let names = context.names().await?;
-    let (wanted, by) = (SeriesChoice::from(&Params::default())?, [Dimension::Card]);
+    let wanted = SeriesChoice::from(&QueryString::default())?;
+    let by = [Dimension::Card];
     let (series, [mut total, cards]) = context
         .ask(|votes| {
             let votes = votes.select(&filter);
@@ -78,7 +80,7 @@ pub(super) async fn show(context: RequestContext, headers: HeaderMap) -> Rendere
 
     let knowledge = context.knowledge_if_ready().unwrap_or_default();
     let mut regressions: Vec<_> = knowledge.events.iter().collect();
-    regressions.retain(|published| published.event.kind() != Kind::Faster);
+    regressions.retain(|published| published.event.kind() != EventKind::Faster);
     regressions.sort_by_key(|published| !published.event.is_confirmed());
     let description = "How long CUDA takes to start and to answer, compared by card, driver and operating system.";
     let page = Page::new(&context, "How long does CUDA take to start?", description);
@@ -102,7 +104,7 @@ pub(super) async fn show(context: RequestContext, headers: HeaderMap) -> Rendere
     let view = Home {
         page: page.pictured(&context, preview, "", description),
         server: &context.site.public_url,
-        downloads: Offer::of(&context.site, System::of_visitor(&headers)),
+        downloads: Offer::of(&context.site, AgentSystem::of_visitor(&headers)),
         totals: KeyFigures { figures: totals },
         chart: cards.leaders(&context, &series, CARDS),
         regressions: events::list(regressions.into_iter().take(ENTRIES), &names),

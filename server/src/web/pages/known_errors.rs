@@ -6,7 +6,7 @@ use firstcall_diagnosis::errors::{self, Code, KnownError};
 use firstcall_report::text::excerpt;
 
 use super::{NamedTable, Page, Rendered, View, html, render};
-use crate::domain::occurrence::{Occurrence, Rate};
+use crate::votes::occurrence::{Occurrence, Rate};
 use crate::web::context::{RequestContext, Segment};
 use crate::web::links;
 use crate::web::parts::{Cell, Column, Table, prose};
@@ -22,7 +22,7 @@ struct Errors {
 
 #[derive(Template)]
 #[template(path = "known_error.html")]
-struct ErrorPage {
+struct KnownErrorPage {
     page: Page,
     error: &'static KnownError,
     /// What the order of the causes rests on.
@@ -38,7 +38,7 @@ struct LikelyCause {
     share: String,
 }
 
-impl View for ErrorPage {
+impl View for KnownErrorPage {
     fn page(&self) -> &Page {
         &self.page
     }
@@ -90,7 +90,7 @@ pub(super) async fn show(context: RequestContext, Segment(slug): Segment) -> Ren
             ),
         },
     };
-    let view = ErrorPage {
+    let view = KnownErrorPage {
         page: Page::new(
             &context,
             &error.title,

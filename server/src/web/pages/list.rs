@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::subject::group_preview;
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::domain::{Dimension, Filter};
+use crate::identity::{Dimension, Filter};
 use crate::web::context::RequestContext;
 use crate::web::parts::{Controls, Figure, Listing, Pager, Select, Table, overview};
 use crate::web::query;
@@ -113,11 +113,12 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension) -> Rende
         .with_filters(&context, &names, None);
     let filters = selection::in_words(&filter, None, &names);
     let preview = group_preview("All reports", title, &series, total, listing.bars());
+    let pools_cards = filter.setup.get(Dimension::Card).is_none() && listing.len() > 1;
     let view = List {
         page: Page::new(&context, title, &lede)
             .pictured(&context, preview, "", &lede)
             .filtered(&filters),
-        caveat: caveat.filter(|_| filter.setup.get(Dimension::Card).is_none() && listing.len() > 1),
+        caveat: if pools_cards { caveat } else { None },
         controls: (!names.in_order(dimension).is_empty()).then_some(controls),
         chart,
         table,

@@ -2,11 +2,12 @@
 
 use askama::Template;
 use firstcall_report::catalogue::Section;
-use firstcall_report::settings;
+use firstcall_report::{settings, validity};
 
 use super::{Page, Rendered, html};
-use crate::domain::model::method;
-use crate::domain::{self, Setup, peers};
+use crate::identity::Setup;
+use crate::regressions::model::method;
+use crate::votes::{self, peers};
 use crate::web::context::RequestContext;
 
 #[derive(Template)]

@@ -27,8 +27,8 @@ use axum::routing::get;
 
 use super::App;
 use super::context::{PICTURE, RequestContext, Segment};
-use crate::domain::Dimension::{Card, Driver, Os};
-pub(super) use download::System;
+use crate::identity::Dimension::{Card, Driver, Os};
+pub(super) use download::AgentSystem;
 use frame::{NamedTable, Page, Rendered, View, html, render};
 
 pub(super) fn routes() -> Router<App> {

@@ -7,9 +7,10 @@ use firstcall_report::ReportId;
 use firstcall_report::text::is_control;
 
 use super::{Page, Rendered, html};
-use crate::domain::search::{Answer, Results, Unmeasured, search};
-use crate::domain::subject_advice::on_drivers;
-use crate::domain::{Dimension, Filter, Name, Names, VoteTable};
+use crate::identity::{Dimension, Filter, Name, Names};
+use crate::regressions::subject_advice::on_drivers;
+use crate::search::{Results, SearchAnswer, Unmeasured, search};
+use crate::votes::VoteTable;
 use crate::web::links;
 use crate::web::parts::advice::AdviceBox;
 use crate::web::parts::{Entries, Item, first_sentence};
@@ -19,7 +20,7 @@ use crate::web::{App, words};
 
 #[derive(Template)]
 #[template(path = "search.html")]
-struct Search {
+struct SearchPage {
     page: Page,
     advice: Option<AdviceBox>,
     heading: &'static str,
@@ -54,19 +55,22 @@ async fn show(app: &App, fields: &[u8]) -> Rendered {
     let names = app.summaries.ask(VoteTable::names).await?;
     let results = tokio::task::block_in_place(|| search(typed, &names));
     let items: Vec<_> = results.answers.iter().map(item).collect();
-    if let Some(first) = items.first().filter(|_| results.is_clear) {
+    if results.is_clear
+        && let Some(first) = items.first()
+    {
         return Ok(Redirect::to(&first.link).into_response());
     }
     let page = Page::private(&app.site, "/search", "Search", lede(typed, &results));
-    html(&Search {
+    html(&SearchPage {
         page: Page {
             searched: typed.to_owned(),
             ..page
         },
         advice: advice(app, &results, &names),
-        heading: match results.unmeasured.is_empty() {
-            true => "Best matches",
-            false => "The nearest with reports",
+        heading: if results.unmeasured.is_empty() {
+            "Best matches"
+        } else {
+            "The nearest with reports"
         },
         answers: Entries::new(items),
     })
@@ -103,12 +107,16 @@ fn advice(app: &App, results: &Results<'_>, names: &Names) -> Option<AdviceBox> 
     };
     let mut filter = Filter::counted().with(Dimension::Driver, &driver.to_string());
     let card = results.answers.iter().find_map(|answer| match answer {
-        Answer::Name(name) | Answer::Both(name, _) if name.dimension == Dimension::Card => {
+        SearchAnswer::Name(name) | SearchAnswer::Both(name, _)
+            if name.dimension == Dimension::Card =>
+        {
             Some(name)
         }
         _ => None,
     });
-    if let Some(card) = card.filter(|_| results.unmeasured.len() == 1) {
+    if let Some(card) = card
+        && results.unmeasured.len() == 1
+    {
         filter = filter.with(Dimension::Card, &card.key);
     }
     let knowledge = app.summaries.knowledge()?;
@@ -117,34 +125,34 @@ fn advice(app: &App, results: &Results<'_>, names: &Names) -> Option<AdviceBox> 
     AdviceBox::new(&warnings, names)
 }
 
-fn item(answer: &Answer<'_>) -> Item {
+fn item(answer: &SearchAnswer<'_>) -> Item {
     let filter = |name: &Name| format!("?{}={}", name.dimension.name(), name.key);
     let page = |name: &Name| {
         links::page_of(name.dimension, &name.key)
             .unwrap_or_else(|| format!("/drivers{}", filter(name)))
     };
     let (title, link, note) = match *answer {
-        Answer::Error(error) => (
+        SearchAnswer::Error(error) => (
             error.title.clone(),
             links::error(error),
             first_sentence(error.meaning),
         ),
-        Answer::Cause(cause) => (
+        SearchAnswer::Cause(cause) => (
             cause.name.to_owned(),
             links::cause(cause),
             first_sentence(cause.mechanism),
         ),
-        Answer::SlowStart => (
+        SearchAnswer::SlowStart => (
             "Why is CUDA slow to start?".to_owned(),
             "/causes".to_owned(),
             "Every cause that firstcall knows.",
         ),
-        Answer::Name(name) => (
+        SearchAnswer::Name(name) => (
             words::capitalised(&name.phrase()),
             page(name),
             name.detail.as_str(),
         ),
-        Answer::Both(card, driver) => (
+        SearchAnswer::Both(card, driver) => (
             format!("{} with {}", card.label, driver.phrase()),
             page(card) + &filter(driver),
             card.detail.as_str(),

@@ -7,7 +7,7 @@ use firstcall_diagnosis::causes;
 use firstcall_diagnosis::errors;
 
 use super::{Page, Rendered};
-use crate::domain::Dimension::{Card, Driver, Os};
+use crate::identity::Dimension::{Card, Driver, Os};
 use crate::web::context::RequestContext;
 use crate::web::links;
 use crate::web::parts::events;
@@ -23,10 +23,8 @@ struct Sitemap {
 }
 
 pub(super) async fn show(context: RequestContext) -> Rendered {
-    let (names, knowledge) = (
-        context.names().await?,
-        context.knowledge_if_ready().unwrap_or_default(),
-    );
+    let names = context.names().await?;
+    let knowledge = context.knowledge_if_ready().unwrap_or_default();
     let sections = Page::SECTIONS.map(|(path, _)| path);
     let fixed = ["/", "/privacy", "/upload"]
         .into_iter()

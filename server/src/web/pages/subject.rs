@@ -8,15 +8,16 @@ use serde::Deserialize;
 
 use super::card::AcrossDrivers;
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::domain::subject_advice::on_drivers;
-use crate::domain::{Dimension, Figures, Name, Series};
-use crate::picture::{Bar, Preview, Tone};
+use crate::identity::{Dimension, Name, Series};
+use crate::regressions::subject_advice::on_drivers;
+use crate::votes::Figures;
 use crate::web::context::RequestContext;
 use crate::web::parts::advice::{self, AdviceBox};
 use crate::web::parts::{
     Controls, Entries, Figure, KeyFigure, KeyFigures, Listing, Pager, Select, Table, events,
     overview,
 };
+use crate::web::picture::{Bar, Preview, Tone};
 use crate::web::problem::Problem;
 use crate::web::query;
 use crate::web::selection::{self, SeriesChoice};
@@ -77,7 +78,8 @@ struct SubjectQuery {
 }
 
 pub(super) async fn show(context: RequestContext, dimension: Dimension, key: String) -> Rendered {
-    let (store, params) = (context.store(), &context.params);
+    let store = context.store();
+    let params = &context.params;
     let names = context.names().await?;
     let name = names.find(dimension, &selection::canonical(dimension, &key));
     let name =
@@ -109,7 +111,8 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     let (advice, changes) = on_drivers(&knowledge, dimension, &filter, &names);
     let gap = listing.gap(&context, &filter, &series).await?;
 
-    let (mut drivers, mut recent) = (None, None);
+    let mut drivers = None;
+    let mut recent = None;
     if is_card {
         drivers = AcrossDrivers::load(&context, &filter, &series, &names).await?;
         let mut latest = store.recent(Some(&name.key), RECENT_READ).await?;
@@ -124,7 +127,8 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
         .into_iter()
         .filter(|part| !part.is_empty());
     let kicker = kicker.collect::<Vec<_>>().join(" · ");
-    let (title, figures) = (words::capitalised(&name.phrase()), overview.get(&series));
+    let title = words::capitalised(&name.phrase());
+    let figures = overview.get(&series);
     let page = Page::new(&context, &title, lede(name, &series, figures));
     let mut preview = group_preview(&kicker, &title, &series, figures, listing.bars());
     let headline = format!("{} {}", words::brief(&series), preview.figure);
@@ -136,7 +140,9 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     let warning = advice
         .first()
         .filter(|advice| advice.reason.finding().is_some());
-    if let Some(warning) = warning.filter(|_| filter.setup.get(Dimension::Driver).is_some()) {
+    if let Some(warning) = warning
+        && filter.setup.get(Dimension::Driver).is_some()
+    {
         description = format!("{} {description}", advice::sentence(warning, &names));
         let platform = names.get(Dimension::Platform, warning.platform).label;
         let word = words::capitalised(warning.reason.recommendation().key());
@@ -176,17 +182,20 @@ fn lede(name: &Name, series: &Series, figures: Option<&Figures>) -> String {
     let Some(figures) = figures else {
         return "No report that counts fits this metric and these filters.".to_owned();
     };
-    let (subject, noun) = (words::subject(series), name.dimension.noun());
+    let subject = words::subject(series);
+    let noun = name.dimension.noun();
     let Some(quartiles) = figures.quartiles else {
         return format!("{subject} has failed in every report with this {noun}.");
     };
-    let (median, backing) = (quartiles.median, words::backing(figures));
+    let median = quartiles.median;
+    let backing = words::backing(figures);
     if figures.provisional() {
         format!(
             "{subject} takes {median} with this {noun}. That is provisional: it rests on {backing}."
         )
     } else {
-        let (q1, q3) = (quartiles.q1, quartiles.q3);
+        let q1 = quartiles.q1;
+        let q3 = quartiles.q3;
         format!(
             "{subject} typically takes {median} with this {noun}, and half of the machines lie between {q1} and {q3} ({backing})."
         )

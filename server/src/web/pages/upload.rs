@@ -101,7 +101,8 @@ impl Form {
             .and_then(|kind| kind.to_str().ok());
         let boundary = multer::parse_boundary(kind.unwrap_or_default())?;
         let body = futures_util::stream::iter([Ok::<_, Infallible>(body.to_vec())]);
-        let (mut fields, mut form) = (multer::Multipart::new(body, boundary), Self::default());
+        let mut fields = multer::Multipart::new(body, boundary);
+        let mut form = Self::default();
         while let Some(field) = fields.next_field().await? {
             let is_named = field.file_name().is_some_and(|name| !name.is_empty());
             match field.name() {

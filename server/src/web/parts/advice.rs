@@ -3,9 +3,9 @@
 use askama::Template;
 
 use super::{Tag, events};
-use crate::domain::advice::{Advice, FasterRelease, Reason};
-use crate::domain::model::{Finding, Kind};
-use crate::domain::{Dimension, Names};
+use crate::identity::{Dimension, Names};
+use crate::regressions::advice::{Advice, FasterRelease, Reason};
+use crate::regressions::model::{DriverFinding, EventKind};
 use crate::web::words;
 
 #[derive(Template)]
@@ -74,18 +74,14 @@ fn sentence_with(advice: &Advice<'_>, names: &Names, unmeasured: &str) -> String
             harm(finding)
         ),
         Reason::NearRegression(finding) => {
-            let (bad, which) = match advice.driver < finding.start.likely {
-                true => (
-                    finding.start.first_after,
-                    format!(
-                        "it lies between {}, which is good, and",
-                        finding.start.last_before
-                    ),
-                ),
-                false if finding.fix.is_some() => {
-                    (finding.last_known, "it comes before the fix of".to_owned())
-                }
-                false => (finding.last_known, "no fix is known for".to_owned()),
+            let start = finding.start;
+            let (bad, which) = if advice.driver < start.likely {
+                let which = format!("it lies between {}, which is good, and", start.last_before);
+                (start.first_after, which)
+            } else if finding.fix.is_some() {
+                (finding.last_known, "it comes before the fix of".to_owned())
+            } else {
+                (finding.last_known, "no fix is known for".to_owned())
             };
             format!(
                 "Driver {driver} is suspect: it is unmeasured or too thinly measured, and {which} {bad}, where {}.",
@@ -120,8 +116,9 @@ fn sentence_with(advice: &Advice<'_>, names: &Names, unmeasured: &str) -> String
     why + &good.unwrap_or_default() + &unaffected.unwrap_or_default()
 }
 
-fn harm(finding: &Finding, names: &Names) -> String {
-    let (estimate, scope) = (&finding.start.estimate, events::scope(finding, names));
+fn harm(finding: &DriverFinding, names: &Names) -> String {
+    let estimate = &finding.start.estimate;
+    let scope = events::scope(finding, names);
     match estimate.failure_rates {
         Some([before, after]) => format!(
             "CUDA fails for {} of users on {scope}, against {} before",
@@ -140,7 +137,7 @@ fn harm(finding: &Finding, names: &Names) -> String {
 pub(in crate::web) fn improvement(faster: &[FasterRelease<'_>]) -> Option<String> {
     let later = faster
         .iter()
-        .find(|other| other.finding.kind == Kind::Faster)?;
+        .find(|other| other.finding.kind == EventKind::Faster)?;
     Some(format!(
         "The later driver {} does better on this card: in like conditions {} takes {} less time with it.",
         later.driver,

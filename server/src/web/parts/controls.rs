@@ -3,7 +3,7 @@
 use askama::Template;
 use strum::IntoEnumIterator;
 
-use crate::domain::{Dimension, Names, Series};
+use crate::identity::{Dimension, Names, Series};
 use crate::web::context::RequestContext;
 use crate::web::selection;
 

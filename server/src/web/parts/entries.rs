@@ -4,7 +4,8 @@ use askama::Template;
 use firstcall_report::{ReportId, Timestamp};
 
 use super::Tag;
-use crate::domain::{Names, Run};
+use crate::identity::Names;
+use crate::votes::StoredRun;
 
 #[derive(Template)]
 #[template(path = "parts/entries.html")]
@@ -33,7 +34,10 @@ impl Entries {
     }
 
     /// Leaves out the reports with a name that is not listed yet.
-    pub(in crate::web) fn of_reports(reports: &[(ReportId, Run)], names: &Names) -> Option<Self> {
+    pub(in crate::web) fn of_reports(
+        reports: &[(ReportId, StoredRun)],
+        names: &Names,
+    ) -> Option<Self> {
         Self::new(
             reports
                 .iter()

@@ -1,9 +1,9 @@
 //! Regressions and improvements in words, in a list and in a table.
 
 use super::{Cell, Column, Entries, Item, Table, Tag};
-use crate::domain::model::{Change, Estimate, Event, Finding, Kind, Step};
-use crate::domain::publication::Published;
-use crate::domain::{Dimension, Names};
+use crate::identity::{Dimension, Names};
+use crate::regressions::model::{DriverChange, DriverFinding, Estimate, Event, EventKind, Step};
+use crate::regressions::publication::Published;
 use crate::web::words;
 
 /// Rows in a table. Anyone can invent driver versions.
@@ -27,7 +27,7 @@ pub(in crate::web) fn cards<'a>(keys: impl IntoIterator<Item = &'a str>, names: 
 }
 
 /// What a finding is limited to, such as "Fermi cards" or "all 6 cards measured".
-pub(in crate::web) fn scope(finding: &Finding, names: &Names) -> String {
+pub(in crate::web) fn scope(finding: &DriverFinding, names: &Names) -> String {
     let measured = cards(finding.cards.iter().map(String::as_str), names);
     match finding.scope.iter().next() {
         Some((Dimension::Generation, key)) => {
@@ -47,10 +47,8 @@ pub(in crate::web) fn scope(finding: &Finding, names: &Names) -> String {
 
 /// "Fermi cards on Linux".
 pub(in crate::web) fn machines(event: &Event, names: &Names) -> String {
-    let (lead, platform) = (
-        event.lead(),
-        names.get(Dimension::Platform, &event.platform).label,
-    );
+    let lead = event.lead();
+    let platform = names.get(Dimension::Platform, &event.platform).label;
     let is_one_scope = event
         .findings
         .iter()
@@ -81,12 +79,12 @@ pub(in crate::web) fn place(step: Step) -> String {
 /// "regressed in X, fixed in Y".
 pub(in crate::web) fn headline(event: &Event) -> String {
     let what = match (event.kind(), event.is_confirmed()) {
-        (Kind::Slower, true) => "regressed",
-        (Kind::Slower, false) => "may have regressed",
-        (Kind::Fails, true) => "CUDA began to fail more often",
-        (Kind::Fails, false) => "CUDA may have begun to fail more often",
-        (Kind::Faster, true) => "got faster",
-        (Kind::Faster, false) => "may have got faster",
+        (EventKind::Slower, true) => "regressed",
+        (EventKind::Slower, false) => "may have regressed",
+        (EventKind::Fails, true) => "CUDA began to fail more often",
+        (EventKind::Fails, false) => "CUDA may have begun to fail more often",
+        (EventKind::Faster, true) => "got faster",
+        (EventKind::Faster, false) => "may have got faster",
     };
     let fix = event
         .fix()
@@ -141,7 +139,8 @@ pub(in crate::web) fn figure(estimate: &Estimate) -> String {
 
 /// The figures of one step of an event, in a few sentences.
 pub(in crate::web) fn detail(event: &Event, step: Step, names: &Names) -> String {
-    let (lead, estimate) = (event.lead(), &step.estimate);
+    let lead = event.lead();
+    let estimate = &step.estimate;
     let figures = match estimate.failure_rates {
         Some([before, after]) => format!(
             "CUDA fails for {} of users, against {} up to {}",
@@ -184,7 +183,7 @@ pub(in crate::web) fn detail(event: &Event, step: Step, names: &Names) -> String
     sentences.join(" ")
 }
 
-fn brief_scope(finding: &Finding, names: &Names) -> String {
+fn brief_scope(finding: &DriverFinding, names: &Names) -> String {
     match finding.scope.iter().next() {
         Some((dimension, key)) => names.get(dimension, key).phrase(),
         None => "the others".to_owned(),
@@ -208,7 +207,7 @@ pub(in crate::web) fn doubt(step: Step) -> String {
 fn tag(event: &Event) -> Tag {
     match event.kind() {
         _ if !event.is_confirmed() => Tag::plain("suspected"),
-        Kind::Faster => Tag {
+        EventKind::Faster => Tag {
             word: "faster",
             class: "faster",
         },
@@ -243,7 +242,7 @@ pub(in crate::web) fn interval_cell(estimate: &Estimate) -> Cell {
 
 /// Every metric and scope in which an event shows.
 pub(in crate::web) fn findings_table(event: &Event, names: &Names) -> Option<Table> {
-    let row = |finding: &Finding| {
+    let row = |finding: &DriverFinding| {
         let estimate = &finding.start.estimate;
         let spared = (!finding.spared.is_empty()).then(|| {
             format!(
@@ -252,7 +251,7 @@ pub(in crate::web) fn findings_table(event: &Event, names: &Names) -> Option<Tab
             )
         });
         vec![
-            Cell::new(if event.kind() == Kind::Fails {
+            Cell::new(if event.kind() == EventKind::Fails {
                 "Failures".to_owned()
             } else {
                 finding.series.label()
@@ -286,10 +285,10 @@ pub(in crate::web) fn findings_table(event: &Event, names: &Names) -> Option<Tab
 /// Comparisons of one card and series, whatever their verdicts. The newest release comes first.
 pub(in crate::web) fn changes_table(
     caption: String,
-    mut changes: Vec<Change>,
+    mut changes: Vec<DriverChange>,
     names: &Names,
 ) -> Option<Table> {
-    let row = |change: &Change| {
+    let row = |change: &DriverChange| {
         let tag = match change.verdict {
             _ if change.failures_differ => Tag {
                 word: "failures differ",

@@ -2,8 +2,8 @@
 
 use askama::Template;
 
-use crate::chart::{Distribution, Lines, Rows, Shape, Spread};
-use crate::domain::{ENOUGH_CONTRIBUTORS, Figures, Quartiles};
+use crate::votes::{ENOUGH_CONTRIBUTORS, Figures, Quartiles};
+use crate::web::chart::{Distribution, Lines, Mark, Rows, Spread};
 use crate::web::context::RequestContext;
 use crate::web::words;
 
@@ -40,7 +40,7 @@ impl Body {
             Self::Rows(chart) => (chart.rows.iter()).any(|row| {
                 matches!(
                     row.shape,
-                    Shape::Range {
+                    Mark::Range {
                         provisional: true,
                         ..
                     }

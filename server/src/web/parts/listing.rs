@@ -7,17 +7,17 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::table::{FIGURE_COLUMNS, figure_row};
 use super::{Cell, Column, Figure, Pager, Table, advice, ranking, spread};
-use crate::chart::{Label, Rows};
-use crate::domain::grouping::DriverVersion;
-use crate::domain::model::{ChangeVerdict, LikeForLike};
-use crate::domain::{Dimension, Figures, Name, Names, Series};
-use crate::domain::{Filter, Group, Setup, keep_largest};
-use crate::picture::{Bar, Preview};
+use crate::identity::grouping::DriverVersion;
+use crate::identity::{Dimension, Filter, Name, Names, Series, Setup};
+use crate::regressions::model::{ChangeVerdict, LikeForLike};
+use crate::votes::{Figures, Group, keep_largest};
+use crate::web::chart::{Label, Rows};
 use crate::web::context::RequestContext;
 use crate::web::links;
-use crate::web::params::Params;
+use crate::web::picture::{Bar, Preview};
 use crate::web::problem::Result;
 use crate::web::query::{self, Choice};
+use crate::web::query_string::QueryString;
 use crate::web::{selection, words};
 
 /// Over all of its pages, and in its CSV.
@@ -25,14 +25,14 @@ const MOST_ROWS: usize = 20_000;
 
 pub(in crate::web) struct Listing {
     by: Vec<Dimension>,
-    rows: Vec<Row>,
+    rows: Vec<ListedGroup>,
     /// There were more groups than [`MOST_ROWS`].
     is_cut: bool,
     /// The card, driver or system that the page is about.
     subject: Option<Name>,
 }
 
-struct Row {
+struct ListedGroup {
     /// One for each of `by`.
     names: Vec<Name>,
     figures: Figures,
@@ -89,7 +89,7 @@ impl Sort {
     }
 }
 
-impl Row {
+impl ListedGroup {
     fn text(&self) -> String {
         let rest = self.names[1..].iter().map(Name::phrase);
         let parts: Vec<_> = [self.names[0].label.clone()]
@@ -101,7 +101,8 @@ impl Row {
 
     /// The group's own page under the same filters, or else this page narrowed to the group.
     fn link(&self, context: &RequestContext, subject: Option<&Name>) -> String {
-        let narrow = |params: Params, name: &Name| params.with(name.dimension.name(), &name.key);
+        let narrow =
+            |params: QueryString, name: &Name| params.with(name.dimension.name(), &name.key);
         let first = &self.names[0];
         let Some(path) = links::page_of(first.dimension, &first.key) else {
             return context.link(&self.names.iter().fold(context.params.without("by"), narrow));
@@ -121,7 +122,7 @@ impl Listing {
             let name = |&dimension: &Dimension| {
                 names.get(dimension, group.setup.get(dimension).unwrap_or_default())
             };
-            Row {
+            ListedGroup {
                 names: by.iter().map(name).collect(),
                 figures: group.figures,
             }
@@ -171,15 +172,16 @@ impl Listing {
         let [(fast, fastest), .., (slow, slowest)] = rows[..] else {
             return Ok(None);
         };
-        let phrase = |row: &Row| {
+        let phrase = |row: &ListedGroup| {
             row.names
                 .iter()
                 .map(Name::phrase)
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        let (fast_phrase, slow_phrase, ratio) =
-            (phrase(fastest), phrase(slowest), words::ratio(slow, fast));
+        let fast_phrase = phrase(fastest);
+        let slow_phrase = phrase(slowest);
+        let ratio = words::ratio(slow, fast);
         let raw = format!(
             "{} takes {slow}, {} {fast_phrase} at {fast}.{caveat}",
             words::capitalised(&slow_phrase),
@@ -202,12 +204,13 @@ impl Listing {
             && alike
                 .times
                 .is_some_and(|times| (times.ratio / ratio).ln().abs() < 0.1);
-        Ok(Some(match agrees {
-            true => format!("{raw} That holds {}.", ranking::shared(&alike, &names)),
-            false => format!(
+        Ok(Some(if agrees {
+            format!("{raw} That holds {}.", ranking::shared(&alike, &names))
+        } else {
+            format!(
                 "Raw medians run from {fast} to {slow}, but they mix different machines. {}",
                 ranking::sentence(&alike, [&fast_phrase, &slow_phrase], series, &names),
-            ),
+            )
         }))
     }
 
@@ -230,7 +233,7 @@ impl Listing {
         self.chart(context, series, &self.most_reported(most))
     }
 
-    fn most_reported(&self, most: usize) -> Vec<&Row> {
+    fn most_reported(&self, most: usize) -> Vec<&ListedGroup> {
         let mut rows: Vec<_> = self.rows.iter().collect();
         rows.sort_by_key(|row| std::cmp::Reverse(row.figures.contributors));
         rows.truncate(most);
@@ -291,11 +294,13 @@ impl Listing {
 
         let knowledge = context.knowledge_if_ready().unwrap_or_default();
         let warning = |name: &Name| {
-            let driver =
-                DriverVersion::parse(&name.key).filter(|_| name.dimension == Dimension::Driver)?;
+            if name.dimension != Dimension::Driver {
+                return None;
+            }
+            let driver = DriverVersion::parse(&name.key)?;
             advice::warning(knowledge.advise_where_measured(driver, machine).first()?)
         };
-        let cells = |row: &&Row| {
+        let cells = |row: &&ListedGroup| {
             let name = Cell::new(row.text())
                 .linked(row.link(context, self.subject.as_ref()))
                 .noted(&row.names[0].detail);
@@ -322,11 +327,12 @@ impl Listing {
         }
         // A chart of one vote would say nothing that the table does not.
         let votes: u64 = rows.iter().map(|row| row.figures.votes).sum();
-        Ok((
-            self.chart(context, series, &rows).filter(|_| votes > 1),
-            table,
-            pager,
-        ))
+        let chart = if votes > 1 {
+            self.chart(context, series, &rows)
+        } else {
+            None
+        };
+        Ok((chart, table, pager))
     }
 
     fn starts_descending(&self, sort: Sort) -> bool {
@@ -380,8 +386,13 @@ impl Listing {
         format!("{} by {}{raw}", series.label(), nouns.join(" and "))
     }
 
-    fn chart(&self, context: &RequestContext, series: &Series, rows: &[&Row]) -> Option<Figure> {
-        let range = |row: &&Row| {
+    fn chart(
+        &self,
+        context: &RequestContext,
+        series: &Series,
+        rows: &[&ListedGroup],
+    ) -> Option<Figure> {
+        let range = |row: &&ListedGroup| {
             let label = Label {
                 text: row.text(),
                 link: Some(row.link(context, self.subject.as_ref())),

@@ -6,7 +6,8 @@ use firstcall_diagnosis::errors::{self, Code};
 
 use super::table::{FIGURE_COLUMNS, figure_row};
 use super::{Cell, Column, Table};
-use crate::domain::{Figures, Series};
+use crate::identity::Series;
+use crate::votes::Figures;
 use crate::web::context::RequestContext;
 use crate::web::links;
 use crate::web::words;

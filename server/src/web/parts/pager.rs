@@ -6,9 +6,9 @@ use askama::Template;
 use serde::Deserialize;
 
 use crate::web::context::RequestContext;
-use crate::web::params::Params;
 use crate::web::problem::{Problem, Result};
 use crate::web::query::{self, UpTo};
+use crate::web::query_string::QueryString;
 
 const ROWS_ON_A_PAGE: usize = 25;
 
@@ -29,7 +29,7 @@ struct PageQuery {
 
 impl Pager {
     /// The rows of the page that the URL asks for.
-    pub(in crate::web) fn rows(params: &Params) -> Result<Range<usize>> {
+    pub(in crate::web) fn rows(params: &QueryString) -> Result<Range<usize>> {
         let PageQuery { page } = params.read()?;
         let page = page.map_or(1, |page| page.0 as usize);
         Ok((page - 1) * ROWS_ON_A_PAGE..page * ROWS_ON_A_PAGE)

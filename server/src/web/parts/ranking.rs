@@ -1,8 +1,8 @@
 //! A like-for-like comparison of two drivers or systems, in words.
 
 use super::events;
-use crate::domain::model::{ChangeVerdict, LikeForLike};
-use crate::domain::{Names, Series};
+use crate::identity::{Names, Series};
+use crate::regressions::model::{ChangeVerdict, LikeForLike};
 use crate::web::words;
 
 /// What the two sides have in common, as in "on 4 cards, with the same platform and conditions".
@@ -16,12 +16,13 @@ pub(in crate::web) fn shared(comparison: &LikeForLike, names: &Names) -> String 
         ..4 => firstcall_report::text::and_list(&equal),
         _ => "conditions".to_owned(),
     };
-    match comparison.cards.is_empty() {
-        true => format!("with the same {conditions}"),
-        false => format!(
+    if comparison.cards.is_empty() {
+        format!("with the same {conditions}")
+    } else {
+        format!(
             "on {}, with the same {conditions}",
             events::cards(comparison.cards.iter().map(String::as_str), names)
-        ),
+        )
     }
 }
 
@@ -37,9 +38,10 @@ pub(in crate::web) fn sentence(
         .failures
         .and_then(|estimate| estimate.failure_rates);
     let failures = failures.filter(|rates| *rates != [0.0; 2]).map(|rates| {
-        let ([worse, better], [most, least]) = match rates[0] > rates[1] {
-            true => ([first, second], rates),
-            false => ([second, first], [rates[1], rates[0]]),
+        let ([worse, better], [most, least]) = if rates[0] > rates[1] {
+            ([first, second], rates)
+        } else {
+            ([second, first], [rates[1], rates[0]])
         };
         format!(
             "CUDA fails for {} of users with {worse}, and for {} with {better}.",
@@ -57,10 +59,8 @@ pub(in crate::web) fn sentence(
                 ..1.0 => ([first, second], estimate.ratio.recip()),
                 ratio => ([second, first], ratio),
             };
-            let (series, shared) = (
-                series.in_a_sentence(),
-                words::capitalised(&shared(comparison, names)),
-            );
+            let series = series.in_a_sentence();
+            let shared = words::capitalised(&shared(comparison, names));
             match comparison.verdict {
                 ChangeVerdict::Same => {
                     format!("{shared}, {series} shows no change between {first} and {second}.")

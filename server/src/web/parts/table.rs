@@ -3,7 +3,7 @@
 use askama::Template;
 use firstcall_report::Nanos;
 
-use crate::domain::{Figures, Quartiles};
+use crate::votes::{Figures, Quartiles};
 use crate::web::words;
 
 #[derive(Template)]
@@ -192,7 +192,11 @@ pub(super) const FIGURE_COLUMNS: [&str; 5] =
     ["Median", "Middle half", "Contributors", "Reports", "Failed"];
 
 pub(super) fn figure_row(name: Cell, figures: &Figures) -> Vec<Cell> {
-    let spread = figures.quartiles.filter(|_| figures.votes > 1);
+    let spread = if figures.votes > 1 {
+        figures.quartiles
+    } else {
+        None
+    };
     vec![
         name.tagged(Tag::provisional(figures)),
         Cell::time(figures.median()),

@@ -1,11 +1,11 @@
 //! Drivers or systems compared within the cards and conditions that they share.
 
-use crate::domain::model::{ChangeVerdict, LikeForLike};
-use crate::domain::{Dimension, Names, Series};
-use crate::picture::{Bar, Preview};
+use crate::identity::{Dimension, Names, Series};
+use crate::regressions::model::{ChangeVerdict, LikeForLike};
 use crate::web::context::RequestContext;
 use crate::web::pages::Page;
 use crate::web::parts::{Cell, Column, Table, Tag, events, ranking};
+use crate::web::picture::{Bar, Preview};
 use crate::web::problem::Result;
 use crate::web::{selection, words};
 
@@ -24,10 +24,8 @@ impl Alike {
         keys: &[String],
         series: &Series,
     ) -> Result<Self> {
-        let (filter, names) = (
-            selection::filter(&context.params.without(by.name()))?,
-            context.names().await?,
-        );
+        let filter = selection::filter(&context.params.without(by.name()))?;
+        let names = context.names().await?;
         let phrase = |key: &str| names.get(by, key).phrase();
         let others = context
             .ask(|votes| {

@@ -10,15 +10,15 @@ use serde::Deserialize;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::chart::{Label, Rows};
-use crate::domain::{Dimension, Names, Series};
-use crate::picture::{Bar, Preview};
+use crate::identity::{Dimension, Names, Series};
+use crate::web::chart::{Label, Rows};
 use crate::web::context::RequestContext;
 use crate::web::links;
-use crate::web::params::Params;
 use crate::web::parts::{Controls, Figure, Select, Table, spread};
+use crate::web::picture::{Bar, Preview};
 use crate::web::problem::{Problem, Result};
 use crate::web::query::{self, Choice};
+use crate::web::query_string::QueryString;
 use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
 use alike::Alike;
@@ -73,7 +73,7 @@ impl Compared {
     }
 
     /// The kind that the query has most keys of. Among equals, the first.
-    fn most_named(params: &Params) -> Self {
+    fn most_named(params: &QueryString) -> Self {
         let kinds = Self::VARIANTS.iter().copied().rev();
         kinds
             .max_by_key(|kind| params.all(kind.parameter()).len())
@@ -184,7 +184,11 @@ pub(super) async fn show(context: RequestContext) -> Rendered {
 }
 
 /// In the order given, each once. A report may be given as its link.
-fn chosen_keys(params: &Params, compared: Compared, pasted: Option<&str>) -> Result<Vec<String>> {
+fn chosen_keys(
+    params: &QueryString,
+    compared: Compared,
+    pasted: Option<&str>,
+) -> Result<Vec<String>> {
     let mut all_given = params.all(compared.parameter());
     if compared == Compared::Report {
         all_given.extend(pasted);

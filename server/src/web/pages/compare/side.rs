@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use firstcall_report::text::excerpt;
 use firstcall_report::{Measurement, Nanos};
 
-use crate::domain::history::RunFacts;
-use crate::domain::{Dimension, Figures, Names, Run, Series};
+use crate::identity::{Dimension, Names, Series};
+use crate::votes::history::RunFacts;
+use crate::votes::{Figures, StoredRun};
 use crate::web::context::RequestContext;
 use crate::web::links;
 use crate::web::problem::{Problem, Result};
@@ -17,7 +18,7 @@ pub(super) struct Side {
     pub(super) link: Option<String>,
     pub(super) figures: BTreeMap<Series, Figures>,
     /// For a single report, whose figures are those of its samples.
-    pub(super) run: Option<Run>,
+    pub(super) run: Option<StoredRun>,
     /// Empty for a group.
     pub(super) facts: RunFacts,
 }

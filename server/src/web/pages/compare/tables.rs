@@ -3,8 +3,8 @@
 use firstcall_report::Fact;
 
 use super::side::Side;
-use crate::domain::Series;
-use crate::domain::history::COMPARED;
+use crate::identity::Series;
+use crate::votes::history::COMPARED;
 use crate::web::parts::{Cell, Column, Table, overview};
 use crate::web::words;
 
@@ -20,9 +20,12 @@ pub(super) fn table(sides: &[Side], with_ratios: bool) -> Option<Table> {
             else {
                 return Cell::new(Cell::NOTHING);
             };
-            let ratio = base
-                .filter(|_| with_ratios && index > 0)
-                .map(|base| format!(" ({})", words::times(words::ratio(median, base))));
+            let ratio = match base {
+                Some(base) if with_ratios && index > 0 => {
+                    format!(" ({})", words::times(words::ratio(median, base)))
+                }
+                _ => String::new(),
+            };
             let caveat = if side.is_provisional(figures) {
                 "*"
             } else {
@@ -33,7 +36,7 @@ pub(super) fn table(sides: &[Side], with_ratios: bool) -> Option<Table> {
             } else {
                 words::brief_backing(figures)
             };
-            let cell = Cell::new(format!("{median}{caveat}{}", ratio.unwrap_or_default()));
+            let cell = Cell::new(format!("{median}{caveat}{ratio}"));
             let cell = cell.noted(backing).exactly("ns", median.0);
             match side.run {
                 Some(_) => cell.exactly("samples", figures.votes),

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use firstcall_report::catalogue::{self, Metric, Section};
 use firstcall_report::{Measurement, Nanos, Report};
 
-use crate::chart::{Distribution, Label, Line, Lines, Point, Rows};
-use crate::domain::peers::Peers;
-use crate::domain::{Run, Series};
+use crate::identity::Series;
+use crate::votes::StoredRun;
+use crate::votes::peers::PeerVotes;
+use crate::web::chart::{Distribution, Label, Line, Lines, Point, Rows};
 use crate::web::context::RequestContext;
 use crate::web::parts::{Figure, spread};
 use crate::web::words;
@@ -15,13 +16,12 @@ use crate::web::words;
 pub(super) fn all(
     context: &RequestContext,
     report: &Report,
-    run: &Run,
-    peers: Option<&Peers>,
+    run: &StoredRun,
+    peers: Option<&PeerVotes>,
 ) -> Vec<Figure> {
     let charts = [
         peers.and_then(|peers| among_peers(context, run, peers)),
-        // The steps before a failure are no shares of a first call.
-        waterfall(context, report).filter(|_| !report.is_broken()),
+        waterfall(context, report),
         first_against_second(context, report),
         stall(context, report),
         lu(context, report),
@@ -29,9 +29,10 @@ pub(super) fn all(
     charts.into_iter().flatten().collect()
 }
 
-fn among_peers(context: &RequestContext, run: &Run, peers: &Peers) -> Option<Figure> {
+fn among_peers(context: &RequestContext, run: &StoredRun, peers: &PeerVotes) -> Option<Figure> {
     let (series, _) = run.lead()?;
-    let (mine, figures) = (run.median(series)?, peers.figures(series));
+    let mine = run.median(series)?;
+    let figures = peers.figures(series);
     let chart = Distribution::new(&peers.medians, figures.median()?, mine);
     let subtitle = format!(
         "Other machines {}, on a log scale. Left is faster.",
@@ -57,6 +58,10 @@ fn among_peers(context: &RequestContext, run: &Run, peers: &Peers) -> Option<Fig
 }
 
 fn waterfall(context: &RequestContext, report: &Report) -> Option<Figure> {
+    // The steps before a failure are no shares of a first call.
+    if report.is_broken() {
+        return None;
+    }
     let phases = Section::Phase
         .metrics()
         .filter_map(|phase| Some((phase, report.median(phase)?)));

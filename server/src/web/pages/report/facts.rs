@@ -32,13 +32,14 @@ const SPELLINGS: [(&str, &str); 19] = [
     ("wsl", "WSL"),
 ];
 
-pub(super) struct Group {
+pub(super) struct FactGroup {
     pub(super) title: &'static str,
     pub(super) facts: Vec<(String, String)>,
 }
 
-pub(super) fn of(stored: &StoredReport) -> Vec<Group> {
-    let (signed, report) = (&stored.signed, stored.signed.report());
+pub(super) fn of(stored: &StoredReport) -> Vec<FactGroup> {
+    let signed = &stored.signed;
+    let report = stored.signed.report();
     let parts = [
         ("GPU", serde_json::to_value(&report.gpu)),
         ("Driver", serde_json::to_value(&report.driver)),
@@ -64,7 +65,7 @@ pub(super) fn of(stored: &StoredReport) -> Vec<Group> {
             let rest = format!("{} more, in the signed report", facts.len() - MOST_FACTS);
             facts.splice(MOST_FACTS.., [("And".to_owned(), rest)]);
         }
-        (!facts.is_empty()).then_some(Group { title, facts })
+        (!facts.is_empty()).then_some(FactGroup { title, facts })
     };
     parts.into_iter().filter_map(group).collect()
 }

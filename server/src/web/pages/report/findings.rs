@@ -26,7 +26,8 @@ impl HtmlSafe for Findings<'_> {}
 impl<'a> Findings<'a> {
     /// `None` where there is nothing to say.
     pub(super) fn of(assessment: &'a Assessment) -> Option<Self> {
-        let (report, diagnosis) = (assessment.stored.signed.report(), &assessment.diagnosis);
+        let report = assessment.stored.signed.report();
+        let diagnosis = &assessment.diagnosis;
         let (ruled_out, open) = diagnosis
             .findings
             .iter()

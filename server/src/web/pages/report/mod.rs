@@ -14,7 +14,7 @@ use firstcall_report::catalogue::{FIRST_CALL, FIRST_CALL_IDLE, ROUND_TRIP, SECON
 use firstcall_report::{Report, ReportId};
 
 use super::{NamedTable, Page, Rendered, View, render};
-use crate::domain::Run;
+use crate::votes::StoredRun;
 use crate::web::assessment::Assessment;
 use crate::web::context::{RequestContext, Segment};
 use crate::web::links;
@@ -29,7 +29,7 @@ pub(super) use unfurl::badge;
 struct ReportPage<'a> {
     page: Page,
     id: ReportId,
-    run: &'a Run,
+    run: &'a StoredRun,
     measured_on: String,
     /// Text and link for the card, the driver, the system, any errors and the key.
     groups: Vec<(String, String)>,
@@ -42,7 +42,7 @@ struct ReportPage<'a> {
     charts: Vec<Figure>,
     share: ShareBox,
     measurements: Option<Table>,
-    facts: Vec<facts::Group>,
+    facts: Vec<facts::FactGroup>,
     samples: Vec<tables::Samples>,
 }
 
@@ -64,8 +64,11 @@ pub(super) async fn show(context: RequestContext, Segment(id): Segment) -> Rende
         diagnosis,
         ..
     } = &assessment;
-    let (run, signed, peers) = (&stored.run, &stored.signed, peers.as_ref());
-    let (report, advice) = (signed.report(), assessment.advice());
+    let run = &stored.run;
+    let signed = &stored.signed;
+    let peers = peers.as_ref();
+    let report = signed.report();
+    let advice = assessment.advice();
     let groups = run.names().filter_map(|name| {
         Some((
             words::capitalised(&name.phrase()),

@@ -3,8 +3,8 @@
 use firstcall_report::text::excerpt;
 use firstcall_report::{Measurement, Nanos, Report};
 
-use crate::domain::Series;
-use crate::domain::peers::Peers;
+use crate::identity::Series;
+use crate::votes::peers::PeerVotes;
 use crate::web::parts::{Cell, Column, Table, Tag};
 use crate::web::words;
 
@@ -14,7 +14,7 @@ const SAMPLES_FOR_A_TAIL: usize = 100;
 const MOST_ROWS: usize = 120;
 const MOST_SAMPLES: usize = 50;
 
-pub(super) fn measurements(report: &Report, peers: Option<&Peers>) -> Option<Table> {
+pub(super) fn measurements(report: &Report, peers: Option<&PeerVotes>) -> Option<Table> {
     let mut measurements: Vec<_> = report.measurements.iter().collect();
     measurements.sort_by_cached_key(|measurement| {
         let series = Series::of(measurement);
@@ -40,8 +40,9 @@ pub(super) fn measurements(report: &Report, peers: Option<&Peers>) -> Option<Tab
     Table::new(caption, columns.collect(), rows.collect())
 }
 
-fn row(measurement: &Measurement, peers: Option<&Peers>) -> Vec<Cell> {
-    let (series, summary) = (Series::of(measurement), measurement.summary());
+fn row(measurement: &Measurement, peers: Option<&PeerVotes>) -> Vec<Cell> {
+    let series = Series::of(measurement);
+    let summary = measurement.summary();
     let note = match (&measurement.reason, &measurement.library_version) {
         (Some(reason), _) => excerpt(reason, 200),
         (None, Some(version)) => format!("library {}", excerpt(version, 40)),

@@ -7,11 +7,11 @@ use firstcall_report::catalogue::{CONTEXT, INIT, ROUND_TRIP, SECOND_LAUNCH, Sect
 use firstcall_report::{Report, validity};
 
 use super::wait;
-use crate::domain::Series;
-use crate::picture::{Badge, Bar, Preview, Tone};
+use crate::identity::Series;
 use crate::web::assessment::Assessment;
 use crate::web::context::{RequestContext, Segment};
 use crate::web::pages::{Page, Rendered};
+use crate::web::picture::{Badge, Bar, Preview, Tone};
 use crate::web::words;
 
 const PHASES_DRAWN: usize = 3;
@@ -20,7 +20,8 @@ pub(super) fn pictured(page: Page, context: &RequestContext, assessment: &Assess
     let Assessment {
         stored, diagnosis, ..
     } = assessment;
-    let (run, report) = (&stored.run, stored.signed.report());
+    let run = &stored.run;
+    let report = stored.signed.report();
     let (what, figure) = headline(assessment);
 
     let figures = [

@@ -5,10 +5,10 @@ use askama::filters::HtmlSafe;
 use firstcall_report::trace::{ActivityKind, Stall, TracedRun, Wait};
 use firstcall_report::{Nanos, Report};
 
-use crate::chart::{Label, Rows};
-use crate::picture::{Bar, Preview};
+use crate::web::chart::{Label, Rows};
 use crate::web::context::RequestContext;
 use crate::web::parts::{Cell, Column, Figure, Table};
+use crate::web::picture::{Bar, Preview};
 use crate::web::words;
 
 /// The rows of the account that get a line of their own.

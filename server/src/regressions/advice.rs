@@ -1,0 +1,418 @@
+//! Should one install this driver? The answer comes from the site's events, and from how well the
+//! release has been measured.
+
+use std::collections::BTreeMap;
+
+use firstcall_diagnosis::BetterDriver;
+use serde::Serialize;
+
+use super::model::method::{MIN_CONTRIBUTORS, SMALL_GROUP};
+use super::model::{self, Confidence, Coverage, DriverChange, DriverFinding, EventKind};
+use super::publication::Published;
+use crate::identity::grouping::DriverVersion;
+use crate::identity::{Dimension, Name, Names, Series, Setup};
+use crate::votes::{Selection, StoredRun};
+
+// The gravest comes first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    utoipa::ToSchema,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Recommendation {
+    Avoid,
+    Suspect,
+    Fine,
+    Unknown,
+}
+
+impl Recommendation {
+    pub(crate) fn key(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// What the latest analysis found.
+#[derive(Default)]
+pub(crate) struct DriverKnowledge {
+    /// The newest release first.
+    pub(crate) events: Vec<Published>,
+    /// By platform.
+    pub(crate) coverage: BTreeMap<String, BTreeMap<DriverVersion, Coverage>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Reason<'a> {
+    /// A confirmed regression, in this release by the best estimate.
+    Regression(&'a DriverFinding),
+    /// The evidence for the regression is not strong enough yet.
+    SuspectedRegression(&'a DriverFinding),
+    /// The release lies between a good and a bad one, or after a bad one with no known fix.
+    NearRegression(&'a DriverFinding),
+    /// Too few cards have shown the regression to say whether this one has it.
+    SeenOnOtherCards(&'a DriverFinding),
+    NoChange {
+        contributors: usize,
+    },
+    TooFew {
+        contributors: usize,
+    },
+    /// It is fine on other cards.
+    NotMeasuredOnCard,
+    NotMeasured,
+}
+
+impl<'a> Reason<'a> {
+    pub(crate) fn recommendation(self) -> Recommendation {
+        match self {
+            Self::Regression(_) => Recommendation::Avoid,
+            Self::NoChange { .. } => Recommendation::Fine,
+            _ if self.finding().is_some() => Recommendation::Suspect,
+            _ => Recommendation::Unknown,
+        }
+    }
+
+    pub(crate) fn finding(self) -> Option<&'a DriverFinding> {
+        match self {
+            Self::Regression(one)
+            | Self::SuspectedRegression(one)
+            | Self::NearRegression(one)
+            | Self::SeenOnOtherCards(one) => Some(one),
+            _ => None,
+        }
+    }
+
+    fn of(finding: &'a DriverFinding, driver: DriverVersion, setup: &Setup) -> Option<Self> {
+        if finding.kind == EventKind::Faster
+            || !finding.may_affect(setup)
+            || !finding.may_be_in(driver)
+        {
+            return None;
+        }
+        Some(match finding.confidence {
+            _ if !finding.is_likely_in(driver) => Self::NearRegression(finding),
+            Confidence::Suspected => Self::SuspectedRegression(finding),
+            _ if !finding.concerns(setup) => Self::SeenOnOtherCards(finding),
+            Confidence::Confirmed => Self::Regression(finding),
+        })
+    }
+}
+
+pub(crate) struct Advice<'a> {
+    pub(crate) driver: DriverVersion,
+    pub(crate) platform: &'a str,
+    pub(crate) reason: Reason<'a>,
+    /// Those that the release has or may have, the gravest first.
+    pub(crate) regressions: Vec<&'a Published>,
+    /// Unless the release is fine itself.
+    pub(crate) nearest_good: Option<DriverVersion>,
+    /// The regression's fix, or else the last release before it, if that is not known to be fine.
+    pub(crate) unaffected: Option<DriverVersion>,
+}
+
+impl DriverKnowledge {
+    /// `setup` is what is known of the machine: perhaps its card and generation, perhaps more.
+    pub(crate) fn advise<'a>(
+        &'a self,
+        driver: DriverVersion,
+        platform: &'a str,
+        setup: &Setup,
+    ) -> Advice<'a> {
+        let warnings = self.warnings(driver, platform, setup);
+        let reason = warnings.first().map_or_else(
+            || self.measured(driver, platform, setup),
+            |(reason, _)| *reason,
+        );
+        let is_fine = reason.recommendation() == Recommendation::Fine;
+        let sides = reason.finding().into_iter().flat_map(|one| {
+            let fix = one.fix.map(|fix| fix.first_after);
+            fix.into_iter().chain([one.start.last_before])
+        });
+        let mut sides = sides.filter(|side| self.warnings(*side, platform, setup).is_empty());
+        Advice {
+            unaffected: sides
+                .next()
+                .filter(|side| !self.is_good(*side, platform, setup)),
+            driver,
+            platform,
+            reason,
+            nearest_good: if is_fine {
+                None
+            } else {
+                self.nearest_good(driver, platform, setup)
+            },
+            regressions: warnings.into_iter().map(|(_, event)| event).collect(),
+        }
+    }
+
+    /// `None` where the report names no driver.
+    pub(crate) fn advise_on<'a>(&'a self, run: &'a StoredRun) -> Option<Advice<'a>> {
+        let driver = DriverVersion::parse(run.setup.get(Dimension::Driver)?)?;
+        Some(self.advise(driver, run.setup.get(Dimension::Platform)?, &run.setup))
+    }
+
+    /// The releases that were measured on a platform, on `card` if one is given. The newest comes first.
+    pub(crate) fn measured_releases(
+        &self,
+        platform: &str,
+        card: Option<&str>,
+    ) -> impl Iterator<Item = DriverVersion> {
+        let all = self.coverage.get(platform).into_iter().flatten().rev();
+        all.filter(move |(_, coverage)| card.is_none_or(|card| coverage.cards.contains_key(card)))
+            .map(|(driver, _)| *driver)
+    }
+
+    /// The newest release of a card that enough people have measured for a verdict, or else its newest.
+    pub(crate) fn newest_release(
+        &self,
+        platform: &str,
+        card: Option<&str>,
+    ) -> Option<DriverVersion> {
+        let has_enough = |driver: &DriverVersion| {
+            self.coverage[platform][driver].contributors >= MIN_CONTRIBUTORS
+        };
+        let all = || self.measured_releases(platform, card);
+        all().find(has_enough).or_else(|| all().next())
+    }
+
+    /// Each release of one card against the one before it, on each platform. `votes` are that card's.
+    pub(crate) fn changes(
+        &self,
+        votes: &Selection<'_>,
+        card: &str,
+        series: &Series,
+        names: &Names,
+    ) -> Vec<DriverChange> {
+        let on_platform = |platform: &Name| {
+            let votes = votes.clone().among(Dimension::Platform, &[&platform.key]);
+            let events = self
+                .on_platform(&platform.key)
+                .map(|published| &published.event);
+            model::neighbours(
+                &model::releases(&votes, &platform.key, series, names),
+                card,
+                events,
+            )
+        };
+        names
+            .in_order(Dimension::Platform)
+            .into_iter()
+            .flat_map(on_platform)
+            .collect()
+    }
+
+    pub(crate) fn on_platform(&self, platform: &str) -> impl Iterator<Item = &Published> {
+        self.events
+            .iter()
+            .filter(move |one| one.event.platform == platform)
+    }
+
+    fn warnings<'a>(
+        &'a self,
+        driver: DriverVersion,
+        platform: &'a str,
+        setup: &Setup,
+    ) -> Vec<(Reason<'a>, &'a Published)> {
+        let gravity = |reason: &Reason| {
+            let is_near = matches!(reason, Reason::NearRegression(_));
+            (
+                reason.recommendation() != Recommendation::Avoid,
+                is_near,
+                reason.finding().map(|one| one.kind),
+            )
+        };
+        let mut warnings: Vec<_> = self
+            .on_platform(platform)
+            .filter_map(|published| {
+                let reasons = published
+                    .event
+                    .findings
+                    .iter()
+                    .filter_map(|one| Reason::of(one, driver, setup))
+                    .filter(|reason| !self.is_outweighed(*reason, driver, platform, setup));
+                Some((reasons.min_by_key(gravity)?, published))
+            })
+            .collect();
+        warnings.sort_by_key(|(reason, _)| gravity(reason));
+        warnings
+    }
+
+    /// A regression in a small group is no warning for a machine that is not known to be in that
+    /// group, on a release that is otherwise fine.
+    fn is_outweighed(
+        &self,
+        reason: Reason<'_>,
+        driver: DriverVersion,
+        platform: &str,
+        setup: &Setup,
+    ) -> bool {
+        let coverage = self.coverage.get(platform).and_then(|all| all.get(&driver));
+        let (Some(finding), Some(coverage)) = (reason.finding(), coverage) else {
+            return false;
+        };
+        let is_in_scope = finding
+            .scope
+            .iter()
+            .all(|(dimension, key)| setup.get(dimension) == Some(key));
+        let is_small = finding.start.estimate.contributors[1] * SMALL_GROUP < coverage.contributors;
+        coverage.is_fine
+            && !is_in_scope
+            && (is_small || matches!(reason, Reason::NearRegression(_)))
+    }
+
+    fn measured(&self, driver: DriverVersion, platform: &str, setup: &Setup) -> Reason<'static> {
+        let Some(coverage) = self.coverage.get(platform).and_then(|all| all.get(&driver)) else {
+            return Reason::NotMeasured;
+        };
+        let contributors = coverage.contributors;
+        let on_card = setup
+            .get(Dimension::Card)
+            .map(|card| coverage.cards.get(card));
+        match (coverage.is_fine, on_card) {
+            (true, None | Some(Some(true))) => Reason::NoChange { contributors },
+            (true, Some(None)) => Reason::NotMeasuredOnCard,
+            _ => Reason::TooFew { contributors },
+        }
+    }
+
+    fn is_good(&self, driver: DriverVersion, platform: &str, setup: &Setup) -> bool {
+        let measured = self.measured(driver, platform, setup);
+        matches!(
+            measured,
+            Reason::NoChange { .. } | Reason::NotMeasuredOnCard
+        ) && self.warnings(driver, platform, setup).is_empty()
+    }
+
+    /// The first later release that is known to be good, or else the last earlier one.
+    fn nearest_good(
+        &self,
+        driver: DriverVersion,
+        platform: &str,
+        setup: &Setup,
+    ) -> Option<DriverVersion> {
+        let others = self
+            .measured_releases(platform, None)
+            .filter(|other| *other != driver);
+        let (later, earlier): (Vec<_>, Vec<_>) = others.partition(|other| *other > driver);
+        let mut nearest_first = later.into_iter().rev().chain(earlier);
+        nearest_first.find(|other| self.is_good(*other, platform, setup))
+    }
+
+    /// The advice on each platform on which the release was measured. Linux and Windows number
+    /// their releases alike, so a regression on one says nothing of the other's release.
+    pub(crate) fn advise_where_measured<'a>(
+        &'a self,
+        driver: DriverVersion,
+        setup: &Setup,
+    ) -> Vec<Advice<'a>> {
+        let platforms = self.coverage.iter().filter(|(platform, releases)| {
+            releases.contains_key(&driver)
+                && setup
+                    .get(Dimension::Platform)
+                    .is_none_or(|own| own == *platform)
+        });
+        let mut all: Vec<_> = platforms
+            .map(|(platform, _)| self.advise(driver, platform, setup))
+            .collect();
+        all.sort_by_key(|advice| advice.reason.recommendation());
+        all
+    }
+
+    /// Releases that are confirmed to be faster than a report's in a series that it measured: the
+    /// way out of each regression that it has, and later improvements. Its leading series comes first.
+    pub(crate) fn faster_than(&self, run: &StoredRun) -> Vec<FasterRelease<'_>> {
+        let driver = run
+            .setup
+            .get(Dimension::Driver)
+            .and_then(DriverVersion::parse);
+        let (Some(driver), Some(platform), Some(card)) = (
+            driver,
+            run.setup.get(Dimension::Platform),
+            run.setup.get(Dimension::Card),
+        ) else {
+            return Vec::new();
+        };
+        let findings = self
+            .on_platform(platform)
+            .flat_map(|one| &one.event.findings);
+        let findings = findings.filter(|one| {
+            one.confidence == Confidence::Confirmed
+                && one.may_affect(&run.setup)
+                && run.median(&one.series).is_some()
+        });
+        let mut faster = Vec::new();
+        for finding in findings {
+            let start = finding.start;
+            let release = |driver, ratio| FasterRelease {
+                driver,
+                ratio,
+                finding,
+            };
+            match finding.kind {
+                EventKind::Slower
+                    if matches!(
+                        Reason::of(finding, driver, &run.setup),
+                        Some(Reason::Regression(_))
+                    ) =>
+                {
+                    faster.extend(
+                        finding
+                            .fix
+                            .map(|fix| release(fix.first_after, fix.estimate.ratio)),
+                    );
+                    faster.push(release(start.last_before, start.estimate.ratio.recip()));
+                }
+                EventKind::Faster
+                    if driver <= start.last_before
+                        && finding.cards.iter().any(|own| own == card) =>
+                {
+                    faster.push(release(start.first_after, start.estimate.ratio));
+                }
+                _ => {}
+            }
+        }
+        faster.retain(|other| self.warnings(other.driver, platform, &run.setup).is_empty());
+        let lead = run.lead().map(|(series, _)| series);
+        faster.sort_by_key(|other| (Some(&other.finding.series) != lead, other.finding.kind));
+        faster
+    }
+}
+
+pub(crate) struct FasterRelease<'a> {
+    pub(crate) driver: DriverVersion,
+    /// Its time over that of the report's driver.
+    pub(crate) ratio: f64,
+    pub(crate) finding: &'a DriverFinding,
+}
+
+impl FasterRelease<'_> {
+    /// As the diagnosis takes it.
+    pub(crate) fn evidence(&self) -> BetterDriver {
+        let DriverFinding {
+            kind,
+            series,
+            start,
+            ..
+        } = self.finding;
+        let is_regression = *kind == EventKind::Slower;
+        BetterDriver {
+            version: self.driver.to_string(),
+            metric: series.metric_id().to_owned(),
+            ratio: if is_regression {
+                start.estimate.ratio
+            } else {
+                self.ratio.recip()
+            },
+            regressed_in: is_regression.then(|| start.first_after.to_string()),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Two things compared within the cards and conditions that they share.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::fit::Fit;
+use super::method::{
+    CLEAR_EVIDENCE, MIN_CONTRIBUTORS, SAME_RATIO, SMALLEST_FAILURE_RISE, SMALLEST_RATIO, Z_BOUND,
+    Z_INTERVAL,
+};
+use super::steps::Support;
+use super::terms::{self, Response, Term};
+use crate::identity::Dimension::{self, *};
+use crate::identity::{Names, Series, Setup};
+use crate::votes::Selection;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+#[schema(as = Verdict)]
+pub(crate) enum ChangeVerdict {
+    Slower,
+    Faster,
+    /// A clear change is ruled out.
+    Same,
+    /// Neither shown nor ruled out, or one of the two fails more often.
+    Unknown,
+}
+
+impl ChangeVerdict {
+    /// The word in the API.
+    pub(crate) fn key(self) -> &'static str {
+        self.into()
+    }
+
+    pub(crate) fn is_change(self) -> bool {
+        matches!(self, Self::Slower | Self::Faster)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Basis {
+    /// At least half of the contributors on one side measured both.
+    Paired,
+    /// Mostly the machines on one side against those on the other.
+    BetweenMachines,
+}
+
+/// The later or second side over the first: a ratio of times, or of the shares that fail.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Estimate {
+    pub(crate) ratio: f64,
+    /// The 95% interval of the ratio.
+    pub(crate) low: f64,
+    pub(crate) high: f64,
+    /// For failures: the share that fails on each side.
+    pub(crate) failure_rates: Option<[f64; 2]>,
+    pub(crate) contributors: [usize; 2],
+    /// Contributors who measured one machine on both sides.
+    pub(crate) pairs: usize,
+}
+
+impl Estimate {
+    pub(super) fn new(fit: &Fit, step: usize, support: &Support, response: Response) -> Self {
+        let (size, error) = match response {
+            Response::Time => (fit.size(step), fit.standard_error(step)),
+            Response::Failure => {
+                // Katz's interval. Half a failure is added to each side, as one may have none.
+                let [(before, a), (after, b)] = [0, 1].map(|side| {
+                    let all = support.contributors[side] as f64 + 0.5;
+                    let failed = support.means[side] * (all - 0.5) + 0.5;
+                    (failed / all, 1.0 / failed - 1.0 / all)
+                });
+                ((after / before).ln(), (a + b).max(0.0).sqrt())
+            }
+        };
+        let margin = Z_INTERVAL * error.min(7.0);
+        Self {
+            ratio: size.exp(),
+            low: (size - margin).exp(),
+            high: (size + margin).exp(),
+            failure_rates: (response == Response::Failure).then_some(support.means),
+            contributors: support.contributors,
+            pairs: support.pairs,
+        }
+    }
+
+    /// Low and high, where there are enough contributors for them to mean something.
+    pub(crate) fn interval(&self) -> Option<[f64; 2]> {
+        let has_enough = self
+            .contributors
+            .iter()
+            .all(|&count| count >= MIN_CONTRIBUTORS);
+        has_enough.then_some([self.low, self.high])
+    }
+
+    pub(crate) fn basis(&self) -> Basis {
+        let smaller_side = self.contributors[0].min(self.contributors[1]);
+        if self.pairs * 2 >= smaller_side.max(1) {
+            Basis::Paired
+        } else {
+            Basis::BetweenMachines
+        }
+    }
+}
+
+impl Response {
+    pub(super) fn smallest_step(self) -> f64 {
+        match self {
+            Self::Time => SMALLEST_RATIO.ln(),
+            Self::Failure => SMALLEST_FAILURE_RISE,
+        }
+    }
+}
+
+/// The terms before `position` against the others. `None` if no stratum has both.
+pub(super) fn two_sides(
+    terms: &[Term],
+    position: u32,
+    response: Response,
+) -> Option<(ChangeVerdict, Estimate, Support)> {
+    let fit = Fit::new(terms, vec![position]);
+    let support = Support::of(terms, &fit, 0);
+    let size = fit.size(0);
+    let error = fit.standard_error(0);
+    let is_clear = support.evidence >= CLEAR_EVIDENCE && size.abs() >= response.smallest_step();
+    // Where many values are set aside as wild, the change may be real on some machines.
+    let has_few_wild_values = support.evidence > -1.0
+        && fit.cost < 2.5 * terms.iter().map(|term| f64::from(term.weight)).sum::<f64>();
+    // Where there are several networks, one of them must not be a whole side.
+    let is_one_network = terms.iter().all(|term| term.network == terms[0].network);
+    let is_independent = is_one_network || support.networks.iter().all(|&count| count > 1);
+    let verdict = if !support.has_enough_contributors() || !is_independent {
+        ChangeVerdict::Unknown
+    } else if is_clear && size > 0.0 {
+        ChangeVerdict::Slower
+    } else if is_clear {
+        ChangeVerdict::Faster
+    } else if has_few_wild_values && size.abs() + Z_BOUND * error < SAME_RATIO.ln() {
+        ChangeVerdict::Same
+    } else {
+        ChangeVerdict::Unknown
+    };
+    (!support.strata.is_empty())
+        .then(|| (verdict, Estimate::new(&fit, 0, &support, response), support))
+}
+
+pub(crate) struct LikeForLike {
+    /// Of the times. It never favours or clears a side that fails more often.
+    pub(crate) verdict: ChangeVerdict,
+    /// `None` where the two share no card and conditions.
+    pub(crate) times: Option<Estimate>,
+    pub(crate) failures: Option<Estimate>,
+    /// The side that clearly fails more often.
+    pub(crate) fails_more: Option<usize>,
+    /// The cards behind `times`, and the other dimensions that were held equal.
+    pub(crate) cards: Vec<String>,
+    pub(crate) equal: Vec<Dimension>,
+}
+
+impl LikeForLike {
+    /// Compares the second of `keys` with the first.
+    pub(crate) fn of(
+        votes: &Selection<'_>,
+        by: Dimension,
+        keys: [&str; 2],
+        series: &Series,
+        names: &Names,
+    ) -> Self {
+        let mut votes = votes.clone().among(by, &keys);
+        if by != Card {
+            votes = votes.having(Card, |card| names.is_listed(Card, card));
+        }
+        let all = [Card, Platform].into_iter().chain(Setup::LIKE_CONDITIONS);
+        let differs = |other: &Dimension| *other == by || (by, *other) == (Generation, Card);
+        let mut equal: Vec<_> = all.filter(|other| !differs(other)).collect();
+        let alike = Self::within(&votes, by, keys, series, equal.clone());
+        if alike.times.is_some() || !matches!(by, Os | Platform | DriverModel) {
+            return alike;
+        }
+        // These conditions cannot be equal on two platforms.
+        equal.retain(|other| {
+            !matches!(
+                other,
+                Platform | Persistence | Held | DriverModel | Virtualisation
+            )
+        });
+        Self::within(&votes, by, keys, series, equal)
+    }
+
+    fn within(
+        votes: &Selection<'_>,
+        by: Dimension,
+        keys: [&str; 2],
+        series: &Series,
+        mut equal: Vec<Dimension>,
+    ) -> Self {
+        let compare = |series: &Series, response| {
+            // Failures are compared by card alone.
+            let strata = match response {
+                Response::Time => &equal[..],
+                Response::Failure if equal.contains(&Card) => &[Card],
+                Response::Failure => &[],
+            };
+            let extracted = votes.extract(series, by, strata);
+            let side = |key: &String| {
+                keys.iter()
+                    .position(|one| one == key)
+                    .map(|side| side as u32)
+            };
+            let positions: Vec<_> = extracted.keys.iter().map(side).collect();
+            let found = two_sides(&terms::terms(&extracted, &positions, response), 1, response);
+            found.map(|(verdict, estimate, support)| {
+                let cards = support
+                    .strata
+                    .iter()
+                    .filter_map(|(stratum, _)| extracted.strata[*stratum as usize].get(Card));
+                (
+                    verdict,
+                    estimate,
+                    cards.map(str::to_owned).collect::<BTreeSet<_>>(),
+                )
+            })
+        };
+        let times = compare(series, Response::Time);
+        let failures = compare(&Series::headline(), Response::Failure);
+        let fails_more = failures.as_ref().and_then(|(verdict, ..)| match verdict {
+            ChangeVerdict::Slower => Some(1),
+            ChangeVerdict::Faster => Some(0),
+            _ => None,
+        });
+        let verdict = match (times.as_ref().map(|(verdict, ..)| *verdict), fails_more) {
+            (Some(verdict), None)
+            | (Some(verdict @ ChangeVerdict::Slower), Some(1))
+            | (Some(verdict @ ChangeVerdict::Faster), Some(0)) => verdict,
+            _ => ChangeVerdict::Unknown,
+        };
+        equal.retain(|dimension| *dimension != Card);
+        Self {
+            verdict,
+            times: times.as_ref().map(|(_, estimate, _)| *estimate),
+            failures: failures.map(|(_, estimate, _)| estimate),
+            fails_more,
+            cards: times.into_iter().flat_map(|(.., cards)| cards).collect(),
+            equal,
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! How well each release has been measured, which is what tells "no change" from "too few to tell".
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::finding::{DriverFinding, EventKind, Step};
+use super::fit::Fit;
+use super::method::{FINE_FAILURES, FINE_RATIO, LARGEST_RESIDUAL, SMALLEST_RATIO, Z_BOUND};
+use super::steps::has_several_positions;
+use super::terms::{Releases, Term};
+use crate::identity::Setup;
+use crate::identity::grouping::DriverVersion;
+use crate::votes::ENOUGH_NETWORKS;
+
+/// The first call on one release.
+#[derive(Default)]
+pub(crate) struct Coverage {
+    pub(crate) contributors: usize,
+    /// It is not much slower than other releases in like conditions, and seldom fails.
+    pub(crate) is_fine: bool,
+    /// The cards that it was measured on, each with whether its figures there agree with `is_fine`.
+    pub(crate) cards: BTreeMap<String, bool>,
+}
+
+/// A release against the others in its strata, and its failures.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    weighted_difference: f64,
+    precision: f64,
+    failed: f64,
+    attempts: f64,
+}
+
+impl Sums {
+    /// Whether the slowdown is small even `z` standard errors above its estimate.
+    fn rules_out_harm(&self, z: f64) -> bool {
+        let bound = (self.weighted_difference + z * self.precision.sqrt()) / self.precision;
+        self.precision > 0.0
+            && bound < FINE_RATIO.ln()
+            && self.failed <= FINE_FAILURES * self.attempts
+    }
+}
+
+pub(super) fn of_releases(
+    releases: &Releases,
+    [times, failures]: [&[Term]; 2],
+    findings: &[DriverFinding],
+) -> BTreeMap<DriverVersion, Coverage> {
+    let is_regressed = |term: &Term| {
+        let driver = releases.versions[term.to as usize];
+        let setup = &releases.votes.strata[term.stratum as usize];
+        findings.iter().any(|one| {
+            one.kind == EventKind::Slower && one.is_likely_in(driver) && one.may_affect(setup)
+        })
+    };
+    let others: Vec<_> = times
+        .iter()
+        .filter(|term| !term.is_pair && !is_regressed(term))
+        .copied()
+        .collect();
+    // Releases after an improvement are held to the improved level.
+    let improvements = findings
+        .iter()
+        .filter(|one| one.scope == Setup::default())
+        .filter_map(|one| match one.kind {
+            EventKind::Faster => Some(one.start),
+            EventKind::Slower => one
+                .fix
+                .filter(|fix| fix.estimate.ratio * one.start.estimate.ratio * SMALLEST_RATIO < 1.0),
+            EventKind::Fails => None,
+        });
+    let position = |step: Step| {
+        releases
+            .versions
+            .partition_point(|version| *version < step.likely) as u32
+    };
+    let fit = Fit::new(&others, improvements.map(position).collect());
+    // For each release, the networks whose timings can be compared with another release's.
+    let mut networks = vec![HashSet::default(); releases.versions.len()];
+    let mut residuals = fit.residuals.iter();
+
+    let mut sums = HashMap::<(u32, Option<&str>), Sums>::default();
+    let mut add = |term: &Term, change: &dyn Fn(&mut Sums)| {
+        change(sums.entry((term.to, None)).or_default());
+        change(
+            sums.entry((term.to, Some(releases.card(term.stratum))))
+                .or_default(),
+        );
+    };
+    for stratum in others.chunk_by(|a, b| a.stratum == b.stratum) {
+        if has_several_positions(stratum) {
+            for term in stratum {
+                networks[term.to as usize].insert(term.network);
+            }
+        }
+        let weigh = |term: &Term, residual: &f32| {
+            // The cap is never below a doubling, so very slow users show even where noise is low.
+            let noise = f64::from(term.noise);
+            let difference = f64::from(residual * term.noise);
+            let limit = (LARGEST_RESIDUAL * noise).max(std::f64::consts::LN_2);
+            (
+                difference.clamp(-limit, limit) * term.precision(),
+                term.precision(),
+            )
+        };
+        let cells = stratum.chunk_by(|a, b| a.to == b.to).map(|cell| {
+            let weighed = cell
+                .iter()
+                .zip(&mut residuals)
+                .map(|(term, residual)| weigh(term, residual));
+            (
+                &cell[0],
+                weighed.fold((0.0, 0.0), |all, one| (all.0 + one.0, all.1 + one.1)),
+            )
+        });
+        let cells: Vec<_> = cells.collect();
+        let (whole_sum, whole) = cells
+            .iter()
+            .fold((0.0, 0.0), |all, (_, one)| (all.0 + one.0, all.1 + one.1));
+        for (term, (sum, precision)) in cells {
+            add(term, &|sums| {
+                sums.weighted_difference += sum - whole_sum * precision / whole;
+                sums.precision += precision * (1.0 - precision / whole);
+            });
+        }
+    }
+    let mut contributors = vec![HashSet::default(); releases.versions.len()];
+    for term in failures.iter().filter(|term| !term.is_pair) {
+        contributors[term.to as usize].insert(term.contributor);
+        add(term, &|sums| {
+            sums.failed += f64::from(term.weight * term.value);
+            sums.attempts += f64::from(term.weight);
+        });
+    }
+
+    let mut all = BTreeMap::<_, Coverage>::new();
+    for ((position, card), sums) in sums {
+        let coverage = all.entry(releases.versions[position as usize]).or_default();
+        let [contributors, networks] =
+            [&contributors, &networks].map(|all| &all[position as usize]);
+        match card {
+            Some(card) => drop(
+                coverage
+                    .cards
+                    .insert(card.to_owned(), sums.rules_out_harm(0.0)),
+            ),
+            None => {
+                coverage.is_fine = networks.len() >= ENOUGH_NETWORKS && sums.rules_out_harm(Z_BOUND)
+            }
+        }
+        coverage.contributors = contributors.len();
+    }
+    all
+}

@@ -1,0 +1,234 @@
+//! Fits each stratum's baseline, and the sizes of steps at given positions.
+//!
+//! The cost of a term is its squared residual, up to a limit (the biweight loss of Fearnhead and
+//! Rigaill, 2019). That cost has local minima, so the fit approaches it from least squares by way
+//! of Huber's weights.
+
+use super::method::LARGEST_RESIDUAL;
+use super::terms::Term;
+
+#[derive(Clone, Copy)]
+enum Round {
+    LeastSquares,
+    Huber,
+    DropWildValues,
+}
+
+impl Round {
+    fn weight(self, residual: f64) -> f64 {
+        match self {
+            Self::LeastSquares => 1.0,
+            Self::Huber => (1.0 / residual.abs()).min(1.0),
+            Self::DropWildValues => f64::from(u8::from(residual.abs() < LARGEST_RESIDUAL)),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Fit {
+    /// Ascending. Step `k` lies between segments `k` and `k + 1`.
+    pub(super) positions: Vec<u32>,
+    /// The level of each segment. The first is 0.
+    pub(super) levels: Vec<f64>,
+    /// The segment of each position up to the last step.
+    segments: Vec<u32>,
+    covariance: Vec<Vec<f64>>,
+    /// For each term, in standard deviations.
+    pub(super) residuals: Vec<f32>,
+    pub(super) cost: f64,
+}
+
+pub(super) fn cost(term: &Term, residual: f64) -> f64 {
+    f64::from(term.weight) * (residual * residual).min(LARGEST_RESIDUAL * LARGEST_RESIDUAL)
+}
+
+impl Fit {
+    pub(super) fn new(terms: &[Term], mut positions: Vec<u32>) -> Self {
+        use Round::{DropWildValues, Huber, LeastSquares};
+        positions.sort_unstable();
+        positions.dedup();
+        let segment = |position| positions.partition_point(|&step| step <= position) as u32;
+        let mut fit = Self {
+            segments: (0..=positions.last().copied().unwrap_or(0))
+                .map(segment)
+                .collect(),
+            levels: vec![0.0; positions.len() + 1],
+            positions,
+            covariance: Vec::new(),
+            residuals: vec![0.0; terms.len()],
+            cost: 0.0,
+        };
+        if fit.positions.is_empty() {
+            fit.find_baselines(terms);
+        } else {
+            for round in [LeastSquares, Huber, Huber] {
+                fit.refine(terms, round);
+            }
+            let huber = fit.clone();
+            fit.refine(terms, DropWildValues);
+            // Where a few values all disagree, dropping the wild ones leaves nothing to estimate from.
+            let is_lost = |step| fit.standard_error(step) > 10.0 * huber.standard_error(step);
+            if (0..fit.positions.len()).any(is_lost) {
+                fit = huber;
+            }
+        }
+        let residuals = terms.iter().zip(&fit.residuals);
+        fit.cost = residuals
+            .map(|(term, &residual)| cost(term, residual.into()))
+            .sum();
+        fit
+    }
+
+    pub(super) fn without(&self, terms: &[Term], step: usize) -> Self {
+        let mut positions = self.positions.clone();
+        positions.remove(step);
+        Self::new(terms, positions)
+    }
+
+    pub(super) fn size(&self, step: usize) -> f64 {
+        self.levels[step + 1] - self.levels[step]
+    }
+
+    pub(super) fn standard_error(&self, step: usize) -> f64 {
+        let of = &self.covariance;
+        let [a, b] = [step, step + 1];
+        (of[a][a] + of[b][b] - 2.0 * of[a][b]).max(0.0).sqrt()
+    }
+
+    pub(super) fn segment(&self, position: u32) -> usize {
+        self.segments[(position as usize).min(self.segments.len() - 1)] as usize
+    }
+
+    fn refine(&mut self, terms: &[Term], round: Round) {
+        self.find_levels(terms, round);
+        self.find_baselines(terms);
+    }
+
+    /// Sets the residuals. A baseline is the mean of the values that are near their median.
+    fn find_baselines(&mut self, terms: &[Term]) {
+        let mut values = Vec::new();
+        let mut start = 0;
+        for stratum in terms.chunk_by(|a, b| a.stratum == b.stratum) {
+            let range = start..start + stratum.len();
+            start = range.end;
+            values.clear();
+            for (index, term) in range.clone().zip(stratum) {
+                let steps =
+                    self.levels[self.segment(term.to)] - self.levels[self.segment(term.from)];
+                self.residuals[index] = term.value - steps as f32;
+                values.extend((!term.is_pair).then_some((self.residuals[index], term.weight)));
+            }
+            let median = weighted_median(&mut values);
+            let reach = LARGEST_RESIDUAL as f32 * stratum[0].noise;
+            let near = values
+                .iter()
+                .filter(|(value, _)| (value - median).abs() < reach);
+            let (sum, weight) = near.fold((0.0, 0.0), |(sum, all), (value, weight)| {
+                (sum + weight * (value - median), all + weight)
+            });
+            let baseline = median + sum / f32::max(weight, f32::MIN_POSITIVE);
+            for (residual, term) in self.residuals[range].iter_mut().zip(stratum) {
+                *residual = (*residual - if term.is_pair { 0.0 } else { baseline }) / term.noise;
+            }
+        }
+    }
+
+    /// Weighted least squares, with the baselines eliminated by centring each stratum.
+    fn find_levels(&mut self, terms: &[Term], round: Round) {
+        let count = self.levels.len();
+        let mut matrix = vec![vec![0.0; count]; count];
+        let mut right = vec![0.0; count];
+        let mut weights = vec![0.0; count];
+        let mut sums = vec![0.0; count];
+        let mut residuals = self.residuals.iter();
+        for stratum in terms.chunk_by(|a, b| a.stratum == b.stratum) {
+            weights.fill(0.0);
+            sums.fill(0.0);
+            for (term, &residual) in stratum.iter().zip(&mut residuals) {
+                let weight = term.precision() * round.weight(residual.into());
+                let to = self.segment(term.to);
+                let weighted = weight * f64::from(term.value);
+                if term.is_pair {
+                    let from = self.segment(term.from);
+                    for (row, column, sign) in [
+                        (to, to, 1.0),
+                        (from, from, 1.0),
+                        (to, from, -1.0),
+                        (from, to, -1.0),
+                    ] {
+                        matrix[row][column] += sign * weight;
+                    }
+                    right[to] += weighted;
+                    right[from] -= weighted;
+                } else {
+                    weights[to] += weight;
+                    sums[to] += weighted;
+                }
+            }
+            let (total, sum): (f64, f64) = (weights.iter().sum(), sums.iter().sum());
+            for row in (0..count).filter(|&row| weights[row] > 0.0) {
+                matrix[row][row] += weights[row];
+                for (cell, weight) in matrix[row].iter_mut().zip(&weights) {
+                    *cell -= weights[row] * weight / total;
+                }
+                right[row] += sums[row] - weights[row] * sum / total;
+            }
+        }
+        // A very weak pull towards no step gives a size to the steps that no stratum spans.
+        const PULL: f64 = 1e-3;
+        for step in 0..count - 1 {
+            for (row, column, sign) in [(0, 0, 1.0), (1, 1, 1.0), (0, 1, -1.0), (1, 0, -1.0)] {
+                matrix[step + row][step + column] += sign * PULL;
+            }
+        }
+        // Only differences between levels are determined, so this holds the first at 0.
+        matrix[0][0] += 1.0;
+        self.covariance = inverse(matrix);
+        let level = |row: &Vec<f64>| row.iter().zip(&right).map(|(a, b)| a * b).sum();
+        self.levels = self.covariance.iter().map(level).collect();
+    }
+}
+
+/// Of values with their weights, which it reorders. 0 if there are none.
+pub(super) fn weighted_median(mut values: &mut [(f32, f32)]) -> f32 {
+    let weight = |values: &[(f32, f32)]| {
+        values
+            .iter()
+            .map(|(_, weight)| f64::from(*weight))
+            .sum::<f64>()
+    };
+    let mut wanted = weight(values) / 2.0;
+    let mut median = 0.0;
+    while !values.is_empty() {
+        let middle = (values.len() - 1) / 2;
+        let (below, pivot, above) =
+            values.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+        let before = weight(below);
+        median = pivot.0;
+        if before >= wanted {
+            values = below;
+        } else if before + f64::from(pivot.1) >= wanted {
+            break;
+        } else {
+            wanted -= before + f64::from(pivot.1);
+            values = above;
+        }
+    }
+    median
+}
+
+/// Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting.
+fn inverse(mut matrix: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
+    for index in 0..matrix.len() {
+        let pivot = std::mem::replace(&mut matrix[index][index], 1.0);
+        let pivot_row: Vec<_> = matrix[index].iter().map(|cell| cell / pivot).collect();
+        for row in &mut matrix {
+            let factor = std::mem::take(&mut row[index]);
+            row.iter_mut()
+                .zip(&pivot_row)
+                .for_each(|(cell, other)| *cell -= factor * other);
+        }
+        matrix[index] = pivot_row;
+    }
+    matrix
+}

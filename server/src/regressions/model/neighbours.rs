@@ -1,0 +1,119 @@
+//! Each release that one card was measured on, against the one before it.
+
+use super::compare::{ChangeVerdict, Estimate, two_sides};
+use super::events::Event;
+use super::finding::{DriverFinding, EventKind, Step};
+use super::method::MIN_CONTRIBUTORS;
+use super::terms::{Releases, Response, Term};
+use crate::identity::grouping::DriverVersion;
+use crate::identity::{Dimension, Series, Setup};
+
+#[derive(Clone, Debug)]
+pub(crate) struct DriverChange {
+    pub(crate) platform: String,
+    pub(crate) series: Series,
+    pub(crate) from: DriverVersion,
+    pub(crate) to: DriverVersion,
+    /// `slower` and `faster` are only said of the steps of confirmed events.
+    pub(crate) verdict: ChangeVerdict,
+    /// `None` where no two votes share their conditions.
+    pub(crate) estimate: Option<Estimate>,
+    /// There is a suspected event here, or a before-and-after pair but too few for a verdict.
+    pub(crate) unconfirmed: bool,
+    /// CUDA fails more often on one of the two.
+    pub(crate) failures_differ: bool,
+    pub(crate) fixed_in: Option<DriverVersion>,
+}
+
+/// `releases` are those of `card` alone, and `events` those of the same platform.
+/// The changes come in ascending order.
+pub(crate) fn neighbours<'a>(
+    releases: &Releases,
+    card: &str,
+    events: impl Iterator<Item = &'a Event>,
+) -> Vec<DriverChange> {
+    let setup = Setup::default().with(Dimension::Card, card);
+    let findings = events.flat_map(|event| &event.findings);
+    let findings: Vec<_> = findings
+        .filter(|one| one.cards.iter().any(|own| own == card) && one.may_affect(&setup))
+        .collect();
+    let steps = |one: &'a DriverFinding| {
+        [(one, one.start, false)]
+            .into_iter()
+            .chain(one.fix.map(|fix| (one, fix, true)))
+    };
+    let (failure_steps, mut time_steps): (Vec<_>, Vec<_>) = findings
+        .into_iter()
+        .flat_map(steps)
+        .partition(|(one, ..)| one.kind == EventKind::Fails);
+    time_steps.retain(|(one, ..)| one.series == releases.series);
+
+    let mut of_release = vec![Vec::<Term>::new(); releases.versions.len()];
+    for term in releases.terms(Response::Time) {
+        of_release[term.to as usize].push(term);
+    }
+    let measured: Vec<_> = (0..of_release.len())
+        .filter(|&position| !of_release[position].is_empty())
+        .collect();
+    let mut changes = Vec::<DriverChange>::new();
+    for &[earlier, later] in measured.array_windows() {
+        let [from, to] = [earlier, later].map(|position| releases.versions[position]);
+        let lies_here = |(_, step, _): &&(&DriverFinding, Step, bool)| step.may_lie_in(from, to);
+        let mut change = DriverChange {
+            platform: releases.platform.clone(),
+            series: releases.series.clone(),
+            from,
+            to,
+            verdict: ChangeVerdict::Unknown,
+            estimate: None,
+            unconfirmed: false,
+            failures_differ: failure_steps.iter().any(|step| lies_here(&step)),
+            fixed_in: None,
+        };
+        let is_likely_here =
+            |(_, step, _): &&(&DriverFinding, Step, bool)| from < step.likely && step.likely <= to;
+        let step_here = time_steps
+            .iter()
+            .find(is_likely_here)
+            .or_else(|| time_steps.iter().find(lies_here));
+        if let Some(&(finding, step, is_fix)) = step_here {
+            // A step whose place is uncertain is one change, across all the releases that it may lie in.
+            if let Some(last) = changes
+                .last_mut()
+                .filter(|last| last.estimate == Some(step.estimate))
+            {
+                last.to = to;
+                continue;
+            }
+            change.estimate = Some(step.estimate);
+            change.unconfirmed = !finding.is_confirmed();
+            if !is_fix {
+                change.fixed_in = finding.fix.map(|fix| fix.first_after);
+            }
+            change.verdict = if change.unconfirmed {
+                ChangeVerdict::Unknown
+            } else if step.estimate.ratio > 1.0 {
+                ChangeVerdict::Slower
+            } else {
+                ChangeVerdict::Faster
+            };
+        } else {
+            let both = of_release[earlier].iter().chain(&of_release[later]);
+            let mut terms: Vec<_> = both
+                .filter(|term| !term.is_pair || term.from == earlier as u32)
+                .copied()
+                .collect();
+            terms.sort_by_key(|term| (term.stratum, term.is_pair));
+            if let Some((verdict, estimate, _)) = two_sides(&terms, later as u32, Response::Time) {
+                change.estimate = Some(estimate);
+                if verdict == ChangeVerdict::Same && !change.failures_differ {
+                    change.verdict = verdict;
+                } else {
+                    change.unconfirmed = (1..MIN_CONTRIBUTORS).contains(&estimate.pairs);
+                }
+            }
+        }
+        changes.push(change);
+    }
+    changes
+}
