@@ -9,7 +9,7 @@ use crate::identity::Setup;
 /// With fewer contributors than this a figure is marked provisional.
 pub(crate) const ENOUGH_CONTRIBUTORS: u64 = 5;
 
-pub(crate) struct Group {
+pub(crate) struct VoteGroup {
     /// Its key in each dimension that the votes were grouped by.
     pub(crate) setup: Setup,
     pub(crate) figures: Figures,
@@ -17,7 +17,7 @@ pub(crate) struct Group {
 
 /// Anyone can invent groups, so every answer keeps at most so many: those with the most
 /// contributors. `true` if any were dropped.
-pub(crate) fn keep_largest(groups: &mut Vec<Group>, most: usize) -> bool {
+pub(crate) fn keep_largest(groups: &mut Vec<VoteGroup>, most: usize) -> bool {
     let is_over = groups.len() > most;
     if is_over {
         groups.sort_by_key(|group| Reverse((group.figures.contributors, group.figures.attempts)));

@@ -15,7 +15,7 @@ mod table;
 pub(crate) mod vote;
 
 pub(crate) use failure::StartFailure;
-pub(crate) use figures::{ENOUGH_CONTRIBUTORS, Figures, Group, Quartiles, keep_largest};
+pub(crate) use figures::{ENOUGH_CONTRIBUTORS, Figures, Quartiles, VoteGroup, keep_largest};
 pub(crate) use network::{ENOUGH_NETWORKS, Network};
 pub(crate) use run::{StoredRun, samples_hash};
 #[cfg(test)]

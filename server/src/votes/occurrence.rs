@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use firstcall_diagnosis::errors::{Code, KnownError};
 use firstcall_diagnosis::{Cause, causes};
 
-use super::{Group, Selection, StartFailure, VoteTable};
+use super::{Selection, StartFailure, VoteGroup, VoteTable};
 use crate::identity::{Dimension, Filter, Name, Names, Series};
 
 const MOST_GROUPS: usize = 10;
@@ -81,7 +81,8 @@ fn contributors(votes: &Selection<'_>) -> u64 {
 fn rates(failing: &Selection<'_>, all: &Selection<'_>, by: Dimension, names: &Names) -> Vec<Rate> {
     let counts = |votes: &Selection<'_>| -> BTreeMap<String, u64> {
         let groups = votes.groups(&[by], &Series::headline()).into_iter();
-        let count = |group: Group| Some((group.setup.get(by)?.to_owned(), group.figures.attempts));
+        let count =
+            |group: VoteGroup| Some((group.setup.get(by)?.to_owned(), group.figures.attempts));
         groups.filter_map(count).collect()
     };
     let mut failed: Vec<_> = counts(failing).into_iter().collect();

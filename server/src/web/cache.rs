@@ -30,7 +30,7 @@ const IN_DEMAND: u32 = 10;
 /// URLs share this many counts of demand. Two that share one are only kept sooner.
 const COUNTS: usize = 4096;
 
-pub(super) struct Cache {
+pub(super) struct ResponseCache {
     responses: quick_cache::sync::Cache<Key, Arc<Stored>, ResponseSize>,
     /// The period of the latest request, and the number of recent requests.
     demand: Box<[Mutex<(u64, u32)>]>,
@@ -80,7 +80,7 @@ impl Weighter<Key, Arc<Stored>> for ResponseSize {
     }
 }
 
-impl Cache {
+impl ResponseCache {
     pub(super) fn new() -> Self {
         Self {
             // A low estimate of the items gives few shards, each with room for a large response.

@@ -64,7 +64,7 @@ struct Shared {
     ingest: Ingest,
     pictures: pictures::PictureRenderer,
     observer: observe::Observer,
-    cache: cache::Cache,
+    cache: cache::ResponseCache,
 }
 
 type App = Arc<Shared>;
@@ -86,7 +86,7 @@ pub(crate) async fn serve(
         ingest,
         pictures: pictures::PictureRenderer::new(),
         observer: observe::Observer::new(),
-        cache: cache::Cache::new(),
+        cache: cache::ResponseCache::new(),
     });
     connections::serve(listener, router(app), timeout, stop).await;
 }

@@ -4,19 +4,19 @@
 use firstcall_report::Gpu;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Class {
+pub(super) enum CardClass {
     Desktop,
     Laptop,
     DataCentre,
     Jetson,
 }
 
-use Class::{DataCentre, Desktop, Jetson, Laptop};
+use CardClass::{DataCentre, Desktop, Jetson, Laptop};
 
 /// Name, class, PCI device id, MiB, SMs, compute capability, PCIe generation and start-up cost.
 type CardRow = (
     &'static str,
-    Class,
+    CardClass,
     &'static str,
     u64,
     u32,
@@ -57,7 +57,7 @@ const MODELS: &[CardRow] = &[
 #[derive(Clone, Debug)]
 pub(super) struct DemoCard {
     pub(super) gpu: Gpu,
-    pub(super) class: Class,
+    pub(super) class: CardClass,
     /// Against an H100's.
     pub(super) start_up_cost: f64,
 }

@@ -7,7 +7,7 @@ use firstcall_report::{
 };
 
 use super::Variety;
-use super::cards::{Class, DemoCard};
+use super::cards::{CardClass, DemoCard};
 use super::dice::{Dice, Stream};
 use super::drivers::Release;
 use super::systems::{self, DemoSystem};
@@ -18,7 +18,7 @@ const AGENT: &str = concat!(env!("CARGO_PKG_VERSION"), "-synthetic");
 const SPREAD: f64 = 0.15;
 
 #[derive(Clone, Debug)]
-pub(super) struct Machine {
+pub(super) struct DemoMachine {
     pub(super) card: DemoCard,
     pub(super) system: DemoSystem,
     /// Scales everything that the processor does.
@@ -35,13 +35,13 @@ pub(super) struct Machine {
     lag: f64,
 }
 
-impl Machine {
+impl DemoMachine {
     pub(super) fn of(contributor: u64, variety: Variety) -> Self {
         let mut dice = Dice::new(Stream::Machine, contributor);
         let card = DemoCard::at(dice.rank(variety.cards));
-        let server = card.class == Class::DataCentre;
+        let server = card.class == CardClass::DataCentre;
         let system = match systems::ALL[dice.rank(variety.systems)] {
-            _ if card.class == Class::Jetson => systems::JETSON,
+            _ if card.class == CardClass::Jetson => systems::JETSON,
             system if server && system.platform != Platform::Linux => systems::ALL[0],
             system => system,
         };
@@ -50,11 +50,11 @@ impl Machine {
             slowness: dice.factor(SPREAD),
             persistence: linux.then(|| dice.chance(if server { 0.9 } else { 0.7 })),
             gpu_count: match card.class {
-                Class::DataCentre => dice.pick(&[1, 1, 1, 1, 4, 8]),
-                Class::Desktop if dice.chance(0.06) => 2,
+                CardClass::DataCentre => dice.pick(&[1, 1, 1, 1, 4, 8]),
+                CardClass::Desktop if dice.chance(0.06) => 2,
                 _ => 1,
             },
-            nouveau: linux && card.class == Class::Desktop && dice.chance(0.015),
+            nouveau: linux && card.class == CardClass::Desktop && dice.chance(0.015),
             has_toolkit: variety.full_size || dice.chance(0.8),
             virtual_machine: server && dice.chance(0.8),
             container: server && dice.chance(0.5),
@@ -70,7 +70,7 @@ impl Machine {
 
     /// A report with everything but the measurements.
     pub(super) fn describe(&self, release: &Release, at: Timestamp, dice: &mut Dice) -> Report {
-        let server = self.card.class == Class::DataCentre;
+        let server = self.card.class == CardClass::DataCentre;
         let mut host = self.system.host();
         host.cpu = Some("Synthetic processor".to_owned());
         host.cpu_count = Some(if server { 24 * self.gpu_count } else { 16 });

@@ -17,7 +17,7 @@ mod timings;
 use firstcall_report::{Error, Report, SecretKey, SignedReport, Timestamp};
 
 use dice::{Dice, Stream};
-use machine::Machine;
+use machine::DemoMachine;
 
 const SEED: u64 = 0x6669_7273_7463_616c;
 
@@ -121,7 +121,7 @@ impl Population {
         let second = (self.now.as_second() - age).max(0);
         let measured_at = Timestamp::from_second(second).unwrap_or(self.now);
 
-        let machine = Machine::of(self.contributor(index), self.variety);
+        let machine = DemoMachine::of(self.contributor(index), self.variety);
         let release = machine.release(progress, self.variety);
         let mut dice = Dice::new(Stream::Run, index);
         let mut report = machine.describe(&release, measured_at, &mut dice);

@@ -6,10 +6,10 @@ use firstcall_report::{
 };
 
 use super::Variety;
-use super::cards::Class;
+use super::cards::CardClass;
 use super::dice::Dice;
 use super::drivers::Release;
-use super::machine::Machine;
+use super::machine::DemoMachine;
 use super::timings::{MICROSECOND, MILLISECOND, Timings};
 
 const FAILURE_RATE: f64 = 0.02;
@@ -24,7 +24,7 @@ const HICCUP_RATE: f64 = 0.01;
 
 pub(super) fn run(
     report: &mut Report,
-    machine: &Machine,
+    machine: &DemoMachine,
     release: &Release,
     variety: Variety,
     dice: &mut Dice,
@@ -110,7 +110,7 @@ impl ProbeRun<'_> {
         self.series.push_mut(series)
     }
 
-    fn start_up(&mut self, t: &Timings, machine: &Machine, full: bool) {
+    fn start_up(&mut self, t: &Timings, machine: &DemoMachine, full: bool) {
         let count = if full { 15 } else { 7 };
         let phases = [
             (&LOAD, 1.5 * MILLISECOND * t.pace),
@@ -136,7 +136,7 @@ impl ProbeRun<'_> {
         self.add(&TEARDOWN, 0.55 * t.context, count);
         self.add(&FIRST_CALL_IDLE, first_call + t.waking, 2)
             .gpu_state = Some(match machine.card.class {
-            Class::Laptop => GpuState::Asleep,
+            CardClass::Laptop => GpuState::Asleep,
             _ if machine.persistence == Some(false) => GpuState::Uninitialised,
             _ => GpuState::Ready,
         });

@@ -6,7 +6,7 @@ use firstcall_report::catalogue::{self, Section};
 use firstcall_report::{Nanos, Report, SignedReport, Timestamp, settings};
 
 use super::Population;
-use super::machine::Machine;
+use super::machine::DemoMachine;
 use crate::identity::grouping::Grouping;
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -118,7 +118,7 @@ fn the_benchmark_is_varied_and_skewed() {
     let mut drivers = HashSet::new();
     let mut systems = HashSet::new();
     for contributor in 0..8000 {
-        let machine = Machine::of(contributor, population.variety);
+        let machine = DemoMachine::of(contributor, population.variety);
         let release = machine.release(contributor as f64 / 8000.0, population.variety);
         let mut report = Report::new("", NOW, machine.system.host());
         report.gpu = Some(machine.card.gpu);

@@ -3,10 +3,10 @@
 
 use firstcall_report::{Conditions, Platform, settings};
 
-use super::cards::Class;
+use super::cards::CardClass;
 use super::dice::Dice;
 use super::drivers::{Release, Work};
-use super::machine::Machine;
+use super::machine::DemoMachine;
 
 pub(super) const MICROSECOND: f64 = 1e3;
 pub(super) const MILLISECOND: f64 = 1e6;
@@ -32,7 +32,7 @@ pub(super) struct Timings {
 
 impl Timings {
     pub(super) fn of(
-        machine: &Machine,
+        machine: &DemoMachine,
         release: &Release,
         conditions: &Conditions,
         dice: &mut Dice,
@@ -74,7 +74,7 @@ impl Timings {
             pace,
             init,
             waking: match machine.card.class {
-                Class::Laptop => 1400.0 * MILLISECOND * pace,
+                CardClass::Laptop => 1400.0 * MILLISECOND * pace,
                 _ => 80.0 * MILLISECOND * pace,
             },
             context,

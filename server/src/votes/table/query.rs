@@ -9,7 +9,7 @@ use super::sample::Sample;
 use super::{Dictionary, Field, VoteTable, code};
 use crate::identity::{Dimension, Filter, Series, Setup};
 use crate::votes::vote::month_number;
-use crate::votes::{Figures, Group, StartFailure};
+use crate::votes::{Figures, StartFailure, VoteGroup};
 
 /// Anyone can invent parameters, so a question about every series takes this many of them.
 const MOST_SERIES: usize = 150;
@@ -107,13 +107,13 @@ impl<'a> Selection<'a> {
 
     /// One series' figures for each group that has it, in the order of the groups' set-ups. No
     /// dimensions give one group, or none without votes.
-    pub(crate) fn groups(&self, by: &[Dimension], series: &Series) -> Vec<Group> {
+    pub(crate) fn groups(&self, by: &[Dimension], series: &Series) -> Vec<VoteGroup> {
         let grouped = self.with_series(series).group(by);
         let figures = grouped.figures(std::slice::from_ref(series));
         let groups = grouped.setups.into_iter().zip(figures);
         let groups = groups.filter(|(_, figures)| figures.attempts > 0);
         let mut groups: Vec<_> = groups
-            .map(|(setup, figures)| Group { setup, figures })
+            .map(|(setup, figures)| VoteGroup { setup, figures })
             .collect();
         groups.sort_unstable_by(|a, b| a.setup.cmp(&b.setup));
         groups

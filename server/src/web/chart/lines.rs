@@ -10,7 +10,7 @@ const BOTTOM: f64 = 250.0;
 const FEW_LABELS: usize = 9;
 const MANY_LABELS: usize = 27;
 
-pub(crate) struct Line {
+pub(crate) struct ChartLine {
     pub(crate) name: String,
     /// In the order of their columns.
     pub(crate) points: Vec<Point>,
@@ -53,13 +53,13 @@ pub(crate) struct Placed {
 
 impl Lines {
     /// Columns at even steps. `None` with fewer than two, which make no line.
-    pub(crate) fn evenly(labels: Vec<String>, lines: Vec<Line>) -> Option<Self> {
+    pub(crate) fn evenly(labels: Vec<String>, lines: Vec<ChartLine>) -> Option<Self> {
         let positions = (0..labels.len()).map(|index| index as f64);
         Self::new(positions.zip(labels).collect(), lines)
     }
 
     /// Columns at the given ascending positions.
-    pub(crate) fn new(columns: Vec<(f64, String)>, lines: Vec<Line>) -> Option<Self> {
+    pub(crate) fn new(columns: Vec<(f64, String)>, lines: Vec<ChartLine>) -> Option<Self> {
         let [(first, _), .., (last, _)] = columns[..] else {
             return None;
         };
@@ -85,7 +85,7 @@ impl Lines {
                 point,
             })
         };
-        let line = |line: Line| {
+        let line = |line: ChartLine| {
             (
                 line.name,
                 line.points.into_iter().scan(BOTTOM, placed).collect(),

@@ -2,13 +2,13 @@
 //!
 //! Horizontal positions are percentages, so a chart fills any width while its text keeps its size.
 
-mod distribution;
+mod histogram;
 mod lines;
 mod rows;
 mod scale;
 
-pub(crate) use distribution::Distribution;
-pub(crate) use lines::{Line, Lines, Point};
+pub(crate) use histogram::Histogram;
+pub(crate) use lines::{ChartLine, Lines, Point};
 pub(crate) use rows::{Label, Mark, Rows};
 
 use firstcall_report::Nanos;

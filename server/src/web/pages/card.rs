@@ -8,9 +8,9 @@ use firstcall_report::stats;
 use crate::identity::Dimension::{self, Card, Driver, Os, Platform};
 use crate::identity::{Filter, Name, Names, Series, Setup};
 use crate::regressions::model::DriverChange;
-use crate::votes::Group;
+use crate::votes::VoteGroup;
 use crate::votes::peers::NORMAL_FACTOR;
-use crate::web::chart::{Line, Lines, Point};
+use crate::web::chart::{ChartLine, Lines, Point};
 use crate::web::context::RequestContext;
 use crate::web::links;
 use crate::web::parts::{Cell, Column, Figure, Table, events, spread};
@@ -74,7 +74,7 @@ impl AcrossDrivers {
 }
 
 /// The `most` keys of a dimension with the most votes, the commonest first.
-fn commonest(groups: &[Group], dimension: Dimension, most: usize, names: &Names) -> Vec<Name> {
+fn commonest(groups: &[VoteGroup], dimension: Dimension, most: usize, names: &Names) -> Vec<Name> {
     let mut votes = BTreeMap::<_, u64>::new();
     for group in groups {
         *votes
@@ -89,7 +89,7 @@ fn commonest(groups: &[Group], dimension: Dimension, most: usize, names: &Names)
         .collect()
 }
 
-fn group_of<'a>(groups: &'a [Group], names: [&Name; 2]) -> Option<&'a Group> {
+fn group_of<'a>(groups: &'a [VoteGroup], names: [&Name; 2]) -> Option<&'a VoteGroup> {
     let wanted: Setup = names
         .iter()
         .map(|name| (name.dimension, &*name.key))
@@ -105,7 +105,7 @@ fn chart(
     context: &RequestContext,
     card: &str,
     series: &Series,
-    groups: &[Group],
+    groups: &[VoteGroup],
     steps: &[DriverChange],
     names: &Names,
 ) -> Option<Figure> {
@@ -133,7 +133,7 @@ fn chart(
                     .map(words::times),
             })
         };
-        Line {
+        ChartLine {
             points: drivers.iter().enumerate().filter_map(point).collect(),
             name: platform.label,
         }
@@ -161,7 +161,7 @@ fn matrix(
     context: &RequestContext,
     card: &str,
     series: &Series,
-    groups: &[Group],
+    groups: &[VoteGroup],
     names: &Names,
 ) -> Option<Table> {
     let systems = commonest(groups, Os, MATRIX_SYSTEMS, names);

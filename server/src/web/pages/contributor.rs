@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::identity::{Dimension, Series};
 use crate::votes::history::PastRun;
-use crate::web::chart::{Line, Lines, Point, Spread};
+use crate::web::chart::{ChartLine, Lines, Point, Spread};
 use crate::web::context::{RequestContext, Segment};
 use crate::web::parts::{Cell, Column, Figure, Pager, Table, Tag};
 use crate::web::problem::Problem;
@@ -202,7 +202,7 @@ fn chart(context: &RequestContext, latest_first: &[ComparedRun<'_>]) -> Option<F
         .iter()
         .filter(|(compared, _)| !compared.changes.is_empty());
     let mut unmarked = changed.count().saturating_sub(MOST_MARKS);
-    let empty = |first: &&PastRun| Line {
+    let empty = |first: &&PastRun| ChartLine {
         name: first.machine(),
         points: Vec::new(),
     };

@@ -21,10 +21,10 @@ struct Delete<'a> {
     page: Page,
     id: ReportId,
     server: &'a str,
-    step: Stage,
+    step: DeleteStage,
 }
 
-enum Stage {
+enum DeleteStage {
     /// With the token, if the link has it in its query.
     Confirm(Option<DeleteToken>),
     Done,
@@ -56,7 +56,7 @@ pub(super) async fn confirm(context: Result<RequestContext>, Segment(id): Segmen
             id,
             "Delete this report?",
             &description,
-            Stage::Confirm(token),
+            DeleteStage::Confirm(token),
         )
     };
     without_caching(page.await)
@@ -85,7 +85,7 @@ pub(super) async fn carry_out(
             id,
             "The report is deleted",
             description,
-            Stage::Done,
+            DeleteStage::Done,
         )
     };
     without_caching(page.await)
@@ -96,7 +96,7 @@ fn show(
     id: ReportId,
     title: &str,
     description: &str,
-    step: Stage,
+    step: DeleteStage,
 ) -> Rendered {
     let site = &context.site;
     let page = Page::private(site, &context.path, title, description);

@@ -15,7 +15,7 @@ use crate::web::words;
 
 #[derive(Template)]
 #[template(path = "errors.html")]
-struct Errors {
+struct ErrorsPage {
     page: Page,
     groups: [(&'static str, Vec<&'static KnownError>); 4],
 }
@@ -66,7 +66,7 @@ pub(super) async fn index(context: RequestContext) -> Rendered {
         }),
     ];
     let description = "What each error of CUDA and NVML means, what causes it, and how to tell the causes apart. Paste yours into the search box.";
-    html(&Errors {
+    html(&ErrorsPage {
         page: Page::new(&context, "CUDA and NVML errors", description),
         groups,
     })

@@ -30,7 +30,7 @@ const MOST_CHANGES: usize = 8;
 
 #[derive(Template)]
 #[template(path = "subject.html")]
-struct Subject {
+struct SubjectPage {
     page: Page,
     kicker: String,
     compare: String,
@@ -50,7 +50,7 @@ struct Subject {
     recent: Option<Entries>,
 }
 
-impl View for Subject {
+impl View for SubjectPage {
     fn page(&self) -> &Page {
         &self.page
     }
@@ -148,7 +148,7 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
         let word = words::capitalised(warning.reason.recommendation().key());
         (preview.verdict, preview.tone) = (format!("{word} on {platform}"), Tone::Bad);
     }
-    let view = Subject {
+    let view = SubjectPage {
         page: page
             .pictured(&context, preview, &headline, description.trim())
             .filtered(&filters),

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use crate::votes::{ENOUGH_CONTRIBUTORS, Figures, Quartiles};
-use crate::web::chart::{Distribution, Lines, Mark, Rows, Spread};
+use crate::web::chart::{Histogram, Lines, Mark, Rows, Spread};
 use crate::web::context::RequestContext;
 use crate::web::words;
 
@@ -30,7 +30,7 @@ pub(in crate::web) struct Figure {
 
 pub(in crate::web) enum Body {
     Rows(Rows),
-    Distribution(Distribution),
+    Histogram(Histogram),
     Lines(Lines),
 }
 
@@ -48,7 +48,7 @@ impl Body {
             }),
             Self::Lines(chart) => (chart.lines.iter().flat_map(|(_, points)| points))
                 .any(|placed| placed.point.spread.provisional),
-            Self::Distribution(_) => false,
+            Self::Histogram(_) => false,
         }
     }
 }
@@ -59,9 +59,9 @@ impl From<Rows> for Body {
     }
 }
 
-impl From<Distribution> for Body {
-    fn from(chart: Distribution) -> Self {
-        Self::Distribution(chart)
+impl From<Histogram> for Body {
+    fn from(chart: Histogram) -> Self {
+        Self::Histogram(chart)
     }
 }
 

@@ -10,7 +10,7 @@ use super::{Cell, Column, Figure, Pager, Table, advice, ranking, spread};
 use crate::identity::grouping::DriverVersion;
 use crate::identity::{Dimension, Filter, Name, Names, Series, Setup};
 use crate::regressions::model::{ChangeVerdict, LikeForLike};
-use crate::votes::{Figures, Group, keep_largest};
+use crate::votes::{Figures, VoteGroup, keep_largest};
 use crate::web::chart::{Label, Rows};
 use crate::web::context::RequestContext;
 use crate::web::links;
@@ -115,10 +115,10 @@ impl ListedGroup {
 
 impl Listing {
     /// In the order of their names.
-    pub(in crate::web) fn new(by: &[Dimension], mut groups: Vec<Group>, names: &Names) -> Self {
+    pub(in crate::web) fn new(by: &[Dimension], mut groups: Vec<VoteGroup>, names: &Names) -> Self {
         groups.retain(|group| names.lists(&group.setup));
         let is_cut = keep_largest(&mut groups, MOST_ROWS);
-        let row = |group: Group| {
+        let row = |group: VoteGroup| {
             let name = |&dimension: &Dimension| {
                 names.get(dimension, group.setup.get(dimension).unwrap_or_default())
             };

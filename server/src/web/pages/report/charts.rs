@@ -8,7 +8,7 @@ use firstcall_report::{Measurement, Nanos, Report};
 use crate::identity::Series;
 use crate::votes::StoredRun;
 use crate::votes::peers::PeerVotes;
-use crate::web::chart::{Distribution, Label, Line, Lines, Point, Rows};
+use crate::web::chart::{ChartLine, Histogram, Label, Lines, Point, Rows};
 use crate::web::context::RequestContext;
 use crate::web::parts::{Figure, spread};
 use crate::web::words;
@@ -33,7 +33,7 @@ fn among_peers(context: &RequestContext, run: &StoredRun, peers: &PeerVotes) -> 
     let (series, _) = run.lead()?;
     let mine = run.median(series)?;
     let figures = peers.figures(series);
-    let chart = Distribution::new(&peers.medians, figures.median()?, mine);
+    let chart = Histogram::new(&peers.medians, figures.median()?, mine);
     let subtitle = format!(
         "Other machines {}, on a log scale. Left is faster.",
         peers.group.words
@@ -183,7 +183,7 @@ fn lu(context: &RequestContext, report: &Report) -> Option<Figure> {
             })
         };
         let points: Vec<_> = sizes.iter().enumerate().filter_map(point).collect();
-        (!points.is_empty()).then(|| Line {
+        (!points.is_empty()).then(|| ChartLine {
             name: part.name.to_owned(),
             points,
         })

@@ -11,7 +11,7 @@ const TALLEST: f64 = 120.0;
 /// So that a few machines look like a few, and not like a full histogram.
 const MOST_FOR_ONE: f64 = 28.0;
 
-pub(crate) struct Distribution {
+pub(crate) struct Histogram {
     pub(crate) ticks: Vec<Tick>,
     pub(crate) baseline: f64,
     pub(crate) bar_width: Share,
@@ -34,7 +34,7 @@ pub(crate) struct Marker {
     pub(crate) anchor: &'static str,
 }
 
-impl Distribution {
+impl Histogram {
     pub(crate) fn new(values: &[Nanos], median: Nanos, mine: Nanos) -> Self {
         let scale = Scale::logarithmic(values.iter().chain([&mine]).map(|value| value.as_f64()));
         let mut bins = [0; BINS];
@@ -78,7 +78,7 @@ mod tests {
 
     #[test]
     fn a_lone_slow_machine_stays_visible_beside_thousands() {
-        let chart = Distribution::new(
+        let chart = Histogram::new(
             &[vec![Nanos(200_000_000); 5000], vec![Nanos(13_000_000_000)]].concat(),
             Nanos(200_000_000),
             Nanos(40_000_000_000),
