@@ -79,7 +79,7 @@ fn it_rules_out_persistence_where_a_holder_saves_nothing() {
         .env("CUDA_DEVICE_MAX_CONNECTIONS", "1")
         .measure(&["doctor"]);
     ran.ended(0)
-        .says("Ruled out \"The driver is not kept loaded");
+        .says("Ruled out - \"The driver is not kept loaded");
     assert_eq!(
         (faults(&report), diagnose(&report).remedy),
         (vec!["unexplained-delay"], None)
