@@ -26,6 +26,9 @@ const ANSWER_BYTES: u64 = 1 << 20;
 /// A server's address, without a slash at its end.
 #[derive(Clone, Debug)]
 pub(crate) struct Server {
+    /// For requests only, because it may hold a user's name and password.
+    secret_text: String,
+    /// Without those, for all that is shown or stored.
     text: String,
     uri: Uri,
 }
@@ -34,13 +37,24 @@ impl std::str::FromStr for Server {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.trim().trim_end_matches('/').to_owned();
+        let secret_text = text.trim().trim_end_matches('/').to_owned();
         let web =
             |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
-        let uri = text.parse().ok().filter(web);
+        let uri = secret_text.parse().ok().filter(web);
         let uri = uri.ok_or("give the server's address, starting with http:// or https://")?;
         transport::check_port(&uri)?;
-        Ok(Self { text, uri })
+        let text = match uri
+            .authority()
+            .and_then(|all| all.as_str().rsplit_once('@'))
+        {
+            Some((login, _)) => secret_text.replacen(&format!("{login}@"), "", 1),
+            None => secret_text.clone(),
+        };
+        Ok(Self {
+            secret_text,
+            text,
+            uri,
+        })
     }
 }
 
@@ -50,8 +64,16 @@ impl Server {
     pub(crate) fn named(given: Option<Self>) -> Result<Option<Self>, UsageError> {
         let text = std::env::var_os(SERVER_VARIABLE).unwrap_or_default();
         let text = text.to_string_lossy();
-        if given.is_some() || text.trim().is_empty() {
-            return Ok(given);
+        if let Some(given) = given {
+            // The variable may have the password that a stored or printed address lacks.
+            let with_login = text
+                .parse::<Self>()
+                .ok()
+                .filter(|it| it.text == given.secret_text);
+            return Ok(with_login.or(Some(given)));
+        }
+        if text.trim().is_empty() {
+            return Ok(None);
         }
         let refuse = |cause| UsageError(format!("{SERVER_VARIABLE}: {cause}"));
         text.parse().map(Some).map_err(refuse)
@@ -195,11 +217,12 @@ impl Client {
         )
     }
 
+    fn url(&self, route: &str) -> String {
+        format!("{}/api/v1/{route}", self.server.secret_text)
+    }
+
     fn get(&self, route: &str) -> Result<(u16, Vec<u8>)> {
-        let response = self
-            .agent
-            .get(format!("{}/api/v1/{route}", self.server))
-            .call();
+        let response = self.agent.get(self.url(route)).call();
         let mut response = response.with_context(|| format!("cannot reach {}", self.server))?;
         Ok((response.status().as_u16(), body_of(&mut response)?))
     }
@@ -251,7 +274,7 @@ impl Client {
                 retry_after: None,
             }
         };
-        let request = self.agent.post(format!("{}/api/v1/{route}", self.server));
+        let request = self.agent.post(self.url(route));
         let mut response = request
             .content_type("application/jose+json")
             .send(jws)

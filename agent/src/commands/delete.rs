@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail};
 use firstcall_report::{Deletion, describe};
 
+use super::upload;
 use crate::client::{Client, Server};
 use crate::commands::args::DeleteArgs;
 use crate::files::home::HomeFolder;
@@ -11,7 +12,7 @@ use crate::{files, ui};
 pub(super) fn run(args: &DeleteArgs) -> Result<()> {
     let home = HomeFolder::find();
     let (id, linked) = args.report.clone();
-    let noted = || home.uploaded_to(id)?.parse().ok();
+    let noted = || upload::noted_server(&home, id);
     let server = Server::chosen(args.server.clone().or(linked).or_else(noted))?;
     let client = Client::new(&server)?;
     let keys = home.all_keys()?;

@@ -5,6 +5,7 @@ use firstcall_report::catalogue::FIRST_CALL;
 use firstcall_report::{Nanos, ReportId, SignedReport, Timestamp, describe, text};
 use serde::Serialize;
 
+use super::upload;
 use crate::client::{Client, Presence, Server};
 use crate::commands::args::ListArgs;
 use crate::files::home::HomeFolder;
@@ -94,7 +95,7 @@ fn update_record(
     server: &str,
     answer: Option<Presence>,
 ) -> Option<String> {
-    let recorded = home.uploaded_to(signed.id());
+    let recorded = upload::noted_server(home, signed.id()).map(|noted| noted.to_string());
     match answer {
         Some(Presence::Published) => {
             if recorded.is_none() {

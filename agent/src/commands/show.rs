@@ -7,6 +7,7 @@ use firstcall_diagnosis::snippet::{self, Markup};
 use firstcall_diagnosis::{Evidence, diagnose};
 use firstcall_report::describe;
 
+use super::upload;
 use crate::commands::args::{ShowArgs, SnippetFormat};
 use crate::files::home::HomeFolder;
 use crate::{files, ui};
@@ -28,8 +29,8 @@ pub(super) fn show(args: &ShowArgs) -> Result<()> {
         Some(SnippetFormat::Phpbb) => Markup::Phpbb,
         Some(SnippetFormat::Text) => Markup::Text,
     };
-    let known = || HomeFolder::find().uploaded_to(signed.id());
-    let server = args.server.as_ref().map(ToString::to_string).or_else(known);
+    let known = || upload::noted_server(&HomeFolder::find(), signed.id());
+    let server = args.server.clone().or_else(known);
     let permalink = server.map(|server| format!("{server}/r/{}", signed.id()));
     ui::print(&snippet::snippet(
         signed.report(),

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use firstcall_diagnosis::{Diagnosis, Evidence, Finding, Peers, diagnose};
-use firstcall_report::{DeleteToken, Report, SecretKey, SignedReport, describe};
+use firstcall_report::{DeleteToken, Report, ReportId, SecretKey, SignedReport, describe};
 
 use crate::client::{self, Client, Server};
 use crate::commands::args::UploadArgs;
@@ -171,4 +171,9 @@ fn disclosure(signed: &SignedReport, file: Option<&Path>, server: &Server, yes: 
         let _ = write!(out, "\nTo see every byte: {show}");
     }
     out
+}
+
+/// The server to which this machine uploaded the report.
+pub(super) fn noted_server(home: &HomeFolder, id: ReportId) -> Option<Server> {
+    home.uploaded_to(id)?.parse().ok()
 }

@@ -78,7 +78,8 @@ fn read_request(stream: &TcpStream) -> String {
     reader
         .read_exact(&mut vec![0; length.unwrap_or(0)])
         .unwrap();
-    head[0].clone()
+    let login = head.iter().find(|line| line.starts_with("authorization:"));
+    head[0].clone() + login.map_or("", String::as_str)
 }
 
 fn upload(url: &str) -> [&str; 5] {
@@ -307,6 +308,41 @@ fn delete_asks_the_flag_the_link_the_noted_server_and_then_the_variable() {
             .ended(0)
             .says(&format!("deleted from {server} already"));
     }
+}
+
+#[test]
+fn a_password_in_the_address_is_sent_but_never_shown_or_stored() {
+    let (mut machine, url, requests) = scripted(vec![
+        Reply::Receipt,
+        refusal("404 Not Found"),
+        refusal("410 Gone"),
+    ]);
+    machine.env("FIRSTCALL_SERVER", url.replace("://", "://bob:hunter2@"));
+    let id = machine.saved("report.json").id().to_string();
+    let mut said = machine
+        .agent(&["upload", "report.json", "--yes"])
+        .ended(0)
+        .text();
+    said += &machine.shell("grep -r hunter2 . \"$HOME\"").stdout;
+    for args in [
+        &["show", "--format", "markdown", "report.json"][..],
+        &["list"],
+        &["delete", &id],
+    ] {
+        said += &machine.agent(args).ended(0).text();
+    }
+    assert!(
+        said.contains(&format!("{url}/r/{id}")) && !said.contains("hunter2"),
+        "{said}"
+    );
+    let requests: Vec<_> = requests.try_iter().map(|(head, _)| head).collect();
+    assert_eq!(requests.len(), 3);
+    assert!(
+        requests
+            .iter()
+            .all(|head| head.contains("Basic Ym9iOmh1bnRlcjI=")),
+        "{requests:?}"
+    );
 }
 
 #[test]
