@@ -52,6 +52,47 @@ fn a_slow_reader_gets_all_of_the_output_and_the_last_line_counts() {
 }
 
 #[test]
+fn a_job_in_the_background_still_writes_after_the_exit() {
+    let machine = Machine::new();
+    let job = "(until [ -e go ]; do sleep 0.1; done; echo later && touch saved) &";
+    machine.shell(&format!(
+        "$0 explain --until-line never sh -c '{job}' >log 2>errors; touch go"
+    ));
+    wait_until("the job has written", || {
+        machine.path("saved").exists()
+            && std::fs::read_to_string(machine.path("log")).unwrap() == "later\n"
+    });
+}
+
+#[test]
+fn output_that_cannot_be_written_is_an_error_and_a_closed_pipe_ends_the_command() {
+    let machine = Machine::new();
+    let ran = machine.shell("$0 explain --until-line never echo lost >/dev/full");
+    ran.ended(1).says("cannot write the command's output");
+    let ran = machine.shell("$0 explain --until-line never yes | head -n 1");
+    assert_eq!(ran.stdout, "y\n");
+}
+
+#[test]
+fn two_streams_into_one_file_keep_their_order() {
+    let lines = "for n in $(seq 50); do echo $n; echo $n >&2; done";
+    let script = format!("$0 explain -o summary --until-line never sh -c '{lines}' 2>&1");
+    let expected: String = (1..=50).map(|n| format!("{n}\n{n}\n")).collect();
+    assert_eq!(Machine::new().shell(&script).stdout, expected);
+}
+
+#[test]
+fn the_log_of_a_killed_explain_is_removed_by_the_next_and_one_in_use_is_not() {
+    let script = r#"mkdir logs; export TMPDIR=$PWD/logs
+        count='ls logs | grep -c firstcall-trace-'
+        $0 explain sh -c 'kill -9 $PPID'
+        eval "$count"
+        $0 explain "$0" explain sh -c "$count"
+        eval "$count""#;
+    assert_eq!(Machine::new().shell(script).stdout, "1\n2\n0\n");
+}
+
+#[test]
 fn a_server_is_asked_to_stop_once_it_listens_and_is_killed_if_it_does_not() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port();

@@ -1,9 +1,10 @@
 //! The file that traced processes write to. `tracer/log.h` and `log.c` define its layout.
 
 use std::ffi::CStr;
+use std::fs::{self, File};
 use std::io;
 use std::mem::offset_of;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -13,6 +14,7 @@ use tempfile::NamedTempFile;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 const LAYOUT: [u8; 8] = *b"fctrace2";
+const PREFIX: &str = "firstcall-trace-";
 /// 32 MB. PyTorch makes about 3,500 records with eager loading.
 const CAPACITY: usize = 200_000;
 
@@ -129,6 +131,27 @@ pub(super) struct ThreadCalls {
 
 pub(super) struct Log(NamedTempFile);
 
+/// Removes the logs that an `explain` left when it was killed. A log in use is locked before it
+/// gets its layout.
+fn remove_abandoned(place: &Path) {
+    let user = rustix::process::geteuid().as_raw();
+    for entry in fs::read_dir(place).into_iter().flatten().flatten() {
+        let is_log = entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry
+                .metadata()
+                .is_ok_and(|found| found.is_file() && found.uid() == user);
+        if is_log && let Ok(file) = File::open(entry.path()) {
+            let mut layout = [0; LAYOUT.len()];
+            if file.read_exact_at(&mut layout, 0).is_ok()
+                && layout == LAYOUT
+                && file.try_lock().is_ok()
+            {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}
+
 impl Log {
     pub(super) fn create(stop_at_first_kernel: bool) -> Result<Self> {
         let log = super::library::places().find_map(|place| Self::create_in(&place).ok());
@@ -138,8 +161,11 @@ impl Log {
     }
 
     fn create_in(place: &Path) -> io::Result<Self> {
-        let log = Self(NamedTempFile::with_prefix_in("firstcall-trace-", place)?);
+        remove_abandoned(place);
+        let log = Self(NamedTempFile::with_prefix_in(PREFIX, place)?);
         let file = log.0.as_file();
+        // Where a file system has no locks, nothing is taken for abandoned either.
+        let _ = file.lock();
         let size = (size_of::<Header>() + CAPACITY * size_of::<Record>()) as u64;
         // Writing to a mapped hole on a full disk would kill the command with SIGBUS.
         match rustix::fs::fallocate(file, FallocateFlags::empty(), 0, size) {

@@ -5,6 +5,7 @@ mod isolated;
 mod library;
 mod log;
 mod port;
+mod relay;
 mod sampler;
 mod signal_mask;
 mod signals;
@@ -129,7 +130,7 @@ impl Launcher {
             if outcome.ending == Ending::Stopped {
                 watch.stop_command();
             }
-            watch.drain();
+            watch.finish()?;
         }
 
         let (end, until) = first_end.unwrap_or((outcome.end, Until::Exit));

@@ -1,34 +1,21 @@
 //! Noticing that the command has reached what the user waits for.
 
 use std::cell::Cell;
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::Command;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use firstcall_report::Nanos;
 use firstcall_report::trace::Until;
-use regex::Regex;
-use rustix::fs::{Mode, OFlags};
-use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, OptionalActions};
 
 use super::log::Log;
 use super::now;
 use super::port::listeners;
+use super::relay::Relay;
 use super::tree::ProcessTree;
 use crate::trace::goal::Goal;
 use crate::ui;
-
-/// Only the end of a longer line is matched.
-const LONGEST_LINE: usize = 8 * 1024;
-/// How long output may still arrive after the command's end. A child may keep the stream open.
-const DRAIN: Duration = Duration::from_millis(500);
 
 pub(super) struct GoalWatch<'a> {
     sign: Sign<'a>,
@@ -42,19 +29,7 @@ enum Sign<'a> {
         /// Another program has been seen to listen there.
         taken: Cell<bool>,
     },
-    Line {
-        progress: Arc<RelayState>,
-        /// Disconnects when both streams have ended.
-        relays: mpsc::Receiver<()>,
-    },
-}
-
-/// What the two threads that pass on the output have to tell.
-#[derive(Default)]
-struct RelayState {
-    seen_at: OnceLock<Nanos>,
-    /// How many of them are in a write, which a slow reader holds up.
-    writing: AtomicUsize,
+    Line(Relay),
 }
 
 impl<'a> GoalWatch<'a> {
@@ -78,28 +53,8 @@ impl<'a> GoalWatch<'a> {
                 taken: Cell::new(false),
             },
             (Goal::Line(pattern), _) => {
-                let progress = Arc::default();
-                let (open, relays) = mpsc::channel();
-                let start = |ours: BorrowedFd| -> io::Result<OwnedFd> {
-                    let (reader, writer) = terminal_like(ours).or_else(|_| pipe())?;
-                    let to = if quiet {
-                        None
-                    } else {
-                        ours.try_clone_to_owned().ok()
-                    };
-                    let pattern = pattern.clone();
-                    let progress = Arc::clone(&progress);
-                    let open = open.clone();
-                    std::thread::Builder::new().spawn(move || {
-                        relay(reader.into(), to.map(File::from), &pattern, &progress);
-                        drop(open);
-                    })?;
-                    Ok(writer)
-                };
-                let failure = "cannot read the command's output";
-                command.stdout(start(io::stdout().as_fd()).context(failure)?);
-                command.stderr(start(io::stderr().as_fd()).context(failure)?);
-                Sign::Line { progress, relays }
+                let relay = Relay::start(command, pattern, quiet);
+                Sign::Line(relay.context("cannot read the command's output")?)
             }
         };
         let tree = ProcessTree::adopt_orphans();
@@ -110,7 +65,7 @@ impl<'a> GoalWatch<'a> {
     pub(super) fn stop_command(&self) {
         match self.sign {
             Sign::FirstKernel(_) => self.tree.kill(),
-            Sign::Port { .. } | Sign::Line { .. } => self.tree.stop(),
+            Sign::Port { .. } | Sign::Line(_) => self.tree.stop(),
         }
     }
 
@@ -118,7 +73,7 @@ impl<'a> GoalWatch<'a> {
         match &self.sign {
             Sign::FirstKernel(_) => Until::FirstKernel,
             Sign::Port { .. } => Until::Port,
-            Sign::Line { .. } => Until::Line,
+            Sign::Line(_) => Until::Line,
         }
     }
 
@@ -128,7 +83,7 @@ impl<'a> GoalWatch<'a> {
         Duration::from_millis(match &self.sign {
             Sign::Port { taken, .. } if taken.get() => 100,
             Sign::Port { .. } => 20,
-            Sign::FirstKernel(_) | Sign::Line { .. } => 5,
+            Sign::FirstKernel(_) | Sign::Line(_) => 5,
         })
     }
 
@@ -137,7 +92,7 @@ impl<'a> GoalWatch<'a> {
         match &self.sign {
             Sign::FirstKernel(log) => log.kernel_launched().then(now),
             Sign::Port { number, taken } => self.listens(*number, taken),
-            Sign::Line { progress, .. } => progress.seen_at.get().copied(),
+            Sign::Line(relay) => relay.seen_at(),
         }
     }
 
@@ -160,59 +115,18 @@ impl<'a> GoalWatch<'a> {
 
     /// Passes on the last output of a command that has ended, and says when the line came.
     pub(super) fn drain(&self) -> Option<Nanos> {
-        let Sign::Line { progress, relays } = &self.sign else {
+        let Sign::Line(relay) = &self.sign else {
             return None;
         };
-        while relays.recv_timeout(DRAIN) == Err(RecvTimeoutError::Timeout) {
-            if progress.writing.load(Ordering::Relaxed) == 0 {
-                break;
-            }
-        }
-        progress.seen_at.get().copied()
+        relay.drain();
+        relay.seen_at()
     }
-}
 
-/// A pseudo-terminal of the size of `ours`, which changes no byte. Into a pipe, most programs would
-/// hold their lines back until a buffer is full.
-fn terminal_like(ours: BorrowedFd) -> io::Result<(OwnedFd, OwnedFd)> {
-    let reader = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
-    pty::unlockpt(&reader)?;
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let writer = rustix::fs::open(pty::ptsname(&reader, Vec::new())?, flags, Mode::empty())?;
-    let mut modes = termios::tcgetattr(&writer)?;
-    modes.make_raw();
-    termios::tcsetattr(&writer, OptionalActions::Now, &modes)?;
-    if let Ok(size) = termios::tcgetwinsize(ours) {
-        termios::tcsetwinsize(&writer, size)?;
-    }
-    Ok((reader, writer))
-}
-
-fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
-    io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))
-}
-
-/// Copies a stream to its end. An unfinished line can match, because a prompt has no newline.
-fn relay(mut from: File, mut to: Option<File>, pattern: &Regex, progress: &RelayState) {
-    let mut buffer = [0; 8192];
-    let mut pending = Vec::new();
-    let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
-    let matches = |line: &[u8]| {
-        !line.is_empty()
-            && pattern.is_match(&console::strip_ansi_codes(&String::from_utf8_lossy(line)))
-    };
-    while let Ok(length @ 1..) = from.read(&mut buffer) {
-        if progress.seen_at.get().is_none() {
-            let time = now();
-            pending.extend(&buffer[..length]);
-            if pending.split(is_break).any(matches) {
-                progress.seen_at.get_or_init(|| time);
-            }
-            let complete = pending.iter().rposition(is_break).map_or(0, |at| at + 1);
-            pending.drain(..complete.max(pending.len().saturating_sub(LONGEST_LINE)));
+    /// Lets go of the command's output. Fails if some of it was lost.
+    pub(super) fn finish(&self) -> Result<()> {
+        match &self.sign {
+            Sign::Line(relay) => relay.finish(),
+            Sign::FirstKernel(_) | Sign::Port { .. } => Ok(()),
         }
-        progress.writing.fetch_add(1, Ordering::Relaxed);
-        to = to.filter(|mut to| to.write_all(&buffer[..length]).is_ok());
-        progress.writing.fetch_sub(1, Ordering::Relaxed);
     }
 }
