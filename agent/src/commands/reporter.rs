@@ -12,7 +12,7 @@ use super::upload;
 use crate::client::Server;
 use crate::commands::args::OutputArgs;
 use crate::files::home::{self, HomeFolder};
-use crate::files::output::{OutputFile, REPORT};
+use crate::files::output::{OutputFile, OutputKind};
 use crate::measure::survey::Measured;
 use crate::ui;
 
@@ -34,11 +34,11 @@ pub(crate) struct Reporter {
 
 impl Reporter {
     /// Checks that a report can be saved and sent, before any time is spent on measuring.
-    pub(crate) fn prepare(delivery: &OutputArgs) -> Result<Self> {
+    pub(crate) fn prepare(delivery: &OutputArgs, kind: OutputKind) -> Result<Self> {
         let home = HomeFolder::find();
         let output = delivery.output.as_deref();
         let output = output
-            .map(|file| OutputFile::open(file, REPORT))
+            .map(|file| OutputFile::open(file, kind))
             .transpose()?;
         if delivery.upload {
             Server::chosen(delivery.to.server.clone())?;

@@ -7,12 +7,13 @@ use firstcall_report::Profile;
 
 use super::reporter::Reporter;
 use crate::commands::args::{DoctorArgs, RunArgs};
+use crate::files::output::MACHINE_REPORT;
 use crate::measure::doctor;
 use crate::measure::session::Session;
 use crate::measure::survey::{self, Devices, Survey};
 
 pub(super) fn run(args: &RunArgs) -> Result<ExitCode> {
-    let reporter = Reporter::prepare(&args.delivery)?;
+    let reporter = Reporter::prepare(&args.delivery, MACHINE_REPORT)?;
     let profile = if args.quick {
         Profile::Quick
     } else if args.full {
@@ -63,7 +64,7 @@ pub(super) fn run(args: &RunArgs) -> Result<ExitCode> {
 }
 
 pub(super) fn doctor(args: &DoctorArgs) -> Result<ExitCode> {
-    let reporter = Reporter::prepare(&args.delivery)?;
+    let reporter = Reporter::prepare(&args.delivery, MACHINE_REPORT)?;
     let probing = &args.probing;
     let measured = doctor::examine(
         args.device,

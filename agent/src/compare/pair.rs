@@ -151,7 +151,8 @@ impl PairComparison {
         match (self.a_not_counted, self.b_not_counted) {
             (Some(why), None) => return format!("Run A does not count. {why}"),
             (None, Some(why)) => return format!("Run B does not count. {why}"),
-            (Some(_), Some(why)) => return format!("Neither run counts. {why}"),
+            (Some(a), Some(b)) if a == b => return format!("Neither run counts. {a}"),
+            (Some(a), Some(b)) => return format!("Neither run counts. A: {a} B: {b}"),
             (None, None) => {}
         }
         let with = |verdict| self.rows.iter().filter(move |row| row.verdict == verdict);

@@ -15,6 +15,8 @@ const DAY_SECONDS: i64 = 24 * 60 * 60;
 /// A report that is this much older than the newest is left over from an earlier round.
 const STALE_DAYS: i64 = 7;
 
+const OTHER_JSON: &str = "it is JSON, but no report";
+
 pub(crate) struct Rack {
     pub(crate) nodes: Vec<Node>,
     /// The files that stand for no node.
@@ -27,6 +29,8 @@ enum FileContent {
     Report(ReportId, Timestamp, Box<Node>),
     /// It may have been meant as a report. With the reason why it is none.
     Unusable(String),
+    /// JSON that is no report, such as an inventory, or an error that a tool wrote in a report's place.
+    OtherJson,
     /// It is something else. With the words for what.
     Other(&'static str),
 }
@@ -35,10 +39,12 @@ pub(crate) fn of(inputs: &[Input]) -> Rack {
     let contents = read_all(inputs);
     let now = Timestamp::try_from(SystemTime::now()).unwrap_or_default();
     let mut endings = BTreeSet::from([Some("json".to_owned())]);
+    let mut patterns = BTreeSet::new();
     let mut newest = None;
     for (input, content) in inputs.iter().zip(&contents) {
         if let FileContent::Report(_, time, _) = content {
             endings.insert(ending(&input.file));
+            patterns.insert(without_digits(&input.name));
             // One node whose clock is far ahead must not make the others stale.
             if days_between(now, *time) < 1 {
                 newest = newest.max(Some(*time));
@@ -77,6 +83,10 @@ pub(crate) fn of(inputs: &[Input]) -> Rack {
                 nodes.push(without_report(&reason));
             }
             FileContent::Unusable(reason) => skipped.push(Skipped::new(&input.file, &reason)),
+            FileContent::OtherJson if patterns.contains(&without_digits(&input.name)) => {
+                nodes.push(without_report(OTHER_JSON));
+            }
+            FileContent::OtherJson => skipped.push(Skipped::new(&input.file, &OTHER_JSON)),
             FileContent::Other(what) => skipped.push(Skipped::new(&input.file, &what)),
         }
     }
@@ -97,6 +107,11 @@ fn may_be_node(file: &Path, endings: &BTreeSet<Option<String>>) -> bool {
     const DOCUMENTS: [&str; 4] = ["readme", "license", "makefile", "notes"];
     let stem = file.file_stem().unwrap_or_default();
     endings.contains(&ending(file)) && !DOCUMENTS.iter().any(|name| stem.eq_ignore_ascii_case(name))
+}
+
+/// The nodes of a rack are mostly named alike, but for their numbers.
+fn without_digits(name: &str) -> String {
+    name.replace(|letter: char| letter.is_ascii_digit(), "")
 }
 
 /// The extension, in lower case. The last part of a name such as `10.0.0.7` is none.
@@ -140,7 +155,7 @@ fn read(input: &Input) -> FileContent {
         }
         Err(Error::SecretKey) => FileContent::Other("it is a secret key"),
         Err(Error::Envelope(_)) if !input.is_named && is_other_json(&bytes) => {
-            FileContent::Other("it is JSON, but no report")
+            FileContent::OtherJson
         }
         Err(error) => FileContent::Unusable(error.to_string()),
     }

@@ -26,15 +26,25 @@ pub(crate) struct OutputKind {
     pub(crate) is_in: fn(&Path) -> bool,
 }
 
-pub(crate) const REPORT: OutputKind = OutputKind {
-    name: "a report",
-    is_in: |file| {
-        // The reader also finds a report in a code fence, and the notes around that are the user's.
-        let has_fence = |bytes: &[u8]| bytes.iter().any(|byte| b"`~[".contains(byte));
-        input::read(file)
-            .is_ok_and(|bytes| !has_fence(&bytes) && SignedReport::read(&bytes).is_ok())
-    },
+pub(crate) const MACHINE_REPORT: OutputKind = OutputKind {
+    name: "a report of a machine",
+    is_in: |file| bare_report(file).is_some_and(|signed| signed.report().run.is_none()),
 };
+
+pub(crate) const PROGRAM_REPORT: OutputKind = OutputKind {
+    name: "a report of `firstcall explain`",
+    is_in: |file| bare_report(file).is_some_and(|signed| signed.report().run.is_some()),
+};
+
+/// The report in `file`, if that is all that it holds.
+fn bare_report(file: &Path) -> Option<SignedReport> {
+    let bytes = input::read(file).ok()?;
+    // The reader also finds a report in a code fence, and the notes around that are the user's.
+    if bytes.iter().any(|byte| b"`~[".contains(byte)) {
+        return None;
+    }
+    SignedReport::read(&bytes).ok()
+}
 
 /// An output that has been checked before the long work, and is written after it.
 #[derive(Clone)]

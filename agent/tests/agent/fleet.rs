@@ -168,6 +168,8 @@ fn files_that_are_plainly_no_nodes_are_left_out() {
     (machine.agent(&["compare", "rack"]).ended(0)).says("rack/slurm-1.out: the file is not JSON");
     // A file that the user names is meant as a node.
     (machine.agent(&["compare", "rack", "rack/README"]).ended(3)).says("No report: README");
+    write(&machine, "rack/n3.json", r#"{"error": "pod not found"}"#);
+    (machine.agent(&["compare", "rack"]).ended(3)).says("No report: n3");
 }
 
 #[test]

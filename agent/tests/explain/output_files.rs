@@ -29,6 +29,20 @@ fn write(machine: &Machine, writer: &str, file: &str) -> RunResult {
 }
 
 #[test]
+fn a_machines_report_and_a_programs_do_not_replace_each_other() {
+    let machine = Machine::new();
+    let writers = ["--quick -o", "explain --report"];
+    for (file, [first, second]) in [("a", writers), ("b", [writers[1], writers[0]])] {
+        write(&machine, first, file).ended(0);
+        let before = fs::read(machine.path(file)).unwrap();
+        write(&machine, second, file)
+            .ended(1)
+            .says("is not a report of");
+        assert_eq!(fs::read(machine.path(file)).unwrap(), before);
+    }
+}
+
+#[test]
 fn a_file_of_the_users_is_refused_before_any_work() {
     let machine = Machine::new();
     write(&machine, "explain --report", "report").ended(0);
@@ -160,14 +174,14 @@ fn a_full_disk_keeps_the_earlier_output_and_the_key() {
         fill='cat /dev/zero >small/filler 2>/dev/null; true'
         state() { find small -type f ! -name filler | sort | xargs cksum; }
         FIRSTCALL_HOME=small/home $0 --quick -o small/report >/dev/null
-        $0 explain -o small/summary --trace small/trace true
+        $0 explain -o small/summary --trace small/trace --report small/wait true
         before=$(state)
-        $0 explain -o small/summary --trace small/trace --report small/report sh -c "$fill"
+        $0 explain -o small/summary --trace small/trace --report small/wait sh -c "$fill"
         $0 --quick -o small/report; echo "run $?"
         FIRSTCALL_HOME=small/home $0 key new; echo "key $?"
         [ "$(state)" = "$before" ] && echo "kept $(state | wc -l)""#;
     let ran = Machine::new().unshared(&["--mount"], script);
-    assert_eq!(ran.stdout, "run 1\nkey 1\nkept 5\n", "{}", ran.stderr);
+    assert_eq!(ran.stdout, "run 1\nkey 1\nkept 6\n", "{}", ran.stderr);
     ran.says("No space left").says("The report is safe in");
 }
 

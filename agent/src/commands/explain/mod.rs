@@ -14,7 +14,7 @@ pub(crate) use args::ExplainArgs;
 use super::CHECK_FAILED;
 use super::reporter::Reporter;
 use crate::commands::args::OutputArgs;
-use crate::files::output::OutputFile;
+use crate::files::output::{OutputFile, PROGRAM_REPORT};
 use crate::trace::experiments::{self, Experiments};
 use crate::trace::output::{self, Explanation};
 use crate::trace::{Runner, SpawnError, Surroundings, end_as};
@@ -37,7 +37,7 @@ pub(crate) fn run(args: &ExplainArgs) -> Result<ExitCode> {
     };
     let wants_report = args.report.is_some() || args.upload;
     let reporter = wants_report
-        .then(|| Reporter::prepare(&delivery))
+        .then(|| Reporter::prepare(&delivery, PROGRAM_REPORT))
         .transpose()?;
     let report_file = reporter.as_ref().and_then(|to| to.output.as_ref());
     refuse_shared_file(&[
