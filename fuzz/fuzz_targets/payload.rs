@@ -2,7 +2,7 @@
 #![no_main]
 
 #[allow(dead_code)]
-#[path = "../../agent/src/compare/mod.rs"]
+#[path = "../../agent/src/compare/pair.rs"]
 mod compare;
 #[allow(dead_code, unused_imports)]
 #[path = "../../server/src/identity/grouping/mod.rs"]
