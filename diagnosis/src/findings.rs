@@ -13,6 +13,7 @@ use crate::{Cause, Class, Finding, Impact, Status, causes};
 /// The findings, in the order in which they deserve attention.
 pub(crate) fn ranked(machine: &mut Machine) -> Vec<Finding> {
     machine.found = failures(machine);
+    let failed: Vec<&Cause> = machine.found.iter().map(|finding| finding.cause).collect();
     for stage in delay_stages(machine) {
         let findings = at_stage(*stage, machine);
         machine.found.extend(findings);
@@ -36,6 +37,7 @@ pub(crate) fn ranked(machine: &mut Machine) -> Vec<Finding> {
             !(is_part_of_wait && machine.wait_is_long()),
             Reverse(finding.impact),
             finding.status,
+            !failed.contains(&finding.cause),
             !finding.delays_start,
         )
     });

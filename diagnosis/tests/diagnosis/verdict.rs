@@ -178,3 +178,13 @@ fn a_cause_that_costs_almost_nothing_is_not_given_as_the_reason() {
         "The first CUDA call takes 410 ms, but it seems that each context sets up many work queues."
     );
 }
+
+#[test]
+fn a_probe_that_failed_comes_before_a_suspect_of_unknown_cost() {
+    let scenario = healthy().cards(&[("2684", "nouveau")]).with(failed(
+        &firstcall_report::catalogue::ROUND_TRIP,
+        "launch",
+        Some(2),
+    ));
+    assert_eq!(scenario.faults()[..2], ["other-error", "nouveau"]);
+}
