@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use firstcall_diagnosis::errors::{self, Code};
+use firstcall_report::cuda_error;
 
 use super::table::{FIGURE_COLUMNS, figure_row};
 use super::{Cell, Column, Table};
@@ -79,13 +80,10 @@ pub(in crate::web) fn failures(series: &Series, figures: &Figures) -> Option<Tab
 
 /// `error` is how a vote names a failure. One that has no CUDA code has no page.
 fn error_page(error: &str) -> Option<String> {
-    let code = error
-        .strip_prefix("error ")?
-        .split(' ')
-        .next()?
-        .parse()
-        .ok()?;
-    page_of_error(Code::Cuda(code)).map(|(_, link)| link)
+    let is_named =
+        |code| matches!(code, Some(Code::Cuda(code)) if cuda_error::describe(code) == error);
+    let known = errors::all().iter().find(|known| is_named(known.code))?;
+    Some(links::error(known))
 }
 
 /// The title of an error's page, and its path.
