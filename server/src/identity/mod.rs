@@ -3,13 +3,16 @@
 
 mod dimension;
 pub(crate) mod grouping;
-pub(crate) mod names;
+pub(crate) mod keys;
+mod name_index;
+mod names;
 mod series;
 mod setup;
 pub(crate) mod standing;
 
 pub(crate) use dimension::Dimension;
-pub(crate) use names::{Name, NameInUse, Names, Spelling};
+pub(crate) use name_index::{NameInUse, Names};
+pub(crate) use names::{Name, Spelling};
 pub(crate) use series::Series;
 pub(crate) use setup::{Filter, Setup};
 pub(crate) use standing::Standing;

@@ -9,9 +9,9 @@ use sha2::{Digest, Sha256};
 
 use super::StartFailure;
 use crate::identity::grouping::Grouping;
-use crate::identity::names::{self, Name, Names, Spelling};
+
 use crate::identity::standing::eligibility;
-use crate::identity::{Dimension, Series, Setup};
+use crate::identity::{Dimension, Name, Names, Series, Setup, Spelling, keys};
 
 /// A run dated further ahead than this, in seconds, comes from a clock that is wrong. It is left
 /// undated, not dated by its arrival, so that a mirror agrees.
@@ -41,7 +41,7 @@ impl StoredRun {
     pub(crate) fn of(report: &Report, received_at: Timestamp) -> Self {
         let grouping = Grouping::of(report);
         let eligibility = eligibility(report, grouping.card.as_ref());
-        let (setup, spelling) = names::of(report, grouping, eligibility.standing);
+        let (setup, spelling) = keys::of(report, grouping, eligibility.standing);
         let mut run = Self {
             measured_at: report.measured_at.as_second(),
             counted: eligibility.counted,
@@ -77,7 +77,7 @@ impl StoredRun {
                 .metric()
                 .is_some_and(|metric| metric.section == Section::Library);
             let library = match &measurement.library_version {
-                Some(version) if uses_one => Some(names::library(version)),
+                Some(version) if uses_one => Some(keys::library(version)),
                 _ => None,
             };
             run.attempts
