@@ -28,7 +28,7 @@ pub(crate) fn ranked(machine: &mut Machine) -> Vec<Finding> {
         let invalidates_run = !is_program && finding.cause.class == Class::Disturbance;
         // All that a program's findings cost is a part of its wait, so they go by seconds alone.
         let is_part_of_wait = finding.delays_start || is_program;
-        // Each line sends findings for which it is true further down, and the first line counts most.
+        // `false` sorts first, and each line only breaks the ties of the lines above it.
         (
             finding.status == Status::RuledOut,
             finding.optional,

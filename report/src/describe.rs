@@ -48,7 +48,7 @@ pub fn conditions(report: &Report) -> Vec<String> {
         when(state.mps, "MPS"),
         when(state.confidential_computing, "confidential computing"),
         when(
-            host.virtual_machine.filter(|_| host.wsl.is_none()),
+            Some(host.virtual_machine == Some(true) && host.wsl.is_none()),
             "virtual machine",
         ),
         when(host.gvisor, "gVisor").or(when(host.container, "container")),

@@ -32,8 +32,11 @@ pub fn median_of(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<f64> = [first].into_iter().chain(values).collect();
     let (middle, is_odd) = (values.len() / 2, values.len() % 2 == 1);
     let (below, &mut high, _) = values.select_nth_unstable_by(middle, f64::total_cmp);
-    let low = below.iter().copied().max_by(f64::total_cmp);
-    quantile(&[low.filter(|_| !is_odd).unwrap_or(high), high], 0.5)
+    let low = match below.iter().copied().max_by(f64::total_cmp) {
+        Some(low) if !is_odd => low,
+        _ => high,
+    };
+    quantile(&[low, high], 0.5)
 }
 
 pub fn median(samples: &[Nanos]) -> Option<Nanos> {

@@ -108,7 +108,6 @@ pub(crate) struct Receipt {
 #[derive(Default, Deserialize)]
 pub(crate) struct Ranking {
     pub(crate) sentences: Vec<String>,
-
     pub(crate) evidence: Peers,
 }
 

@@ -1,8 +1,8 @@
 //! `CUresult` and `cudaError_t`, which use the same numbers for the same errors.
 
-use super::Table;
+use super::CodeTable;
 
-pub const TABLE: Table = Table(include_str!("cuda.tsv"));
+pub const TABLE: CodeTable = CodeTable(include_str!("cuda.tsv"));
 
 pub const OUT_OF_MEMORY: i32 = 2;
 pub const NOT_INITIALIZED: i32 = 3;

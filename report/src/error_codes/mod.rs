@@ -10,9 +10,9 @@ pub mod nvml;
 const NOT_KNOWN: &str = "not known to this version of firstcall";
 
 #[derive(Clone, Copy)]
-pub struct Table(&'static str);
+pub struct CodeTable(&'static str);
 
-impl Table {
+impl CodeTable {
     /// Each code, with its constants.
     pub fn rows(self) -> impl Iterator<Item = (i32, Vec<&'static str>)> {
         self.0.lines().filter_map(|row| {

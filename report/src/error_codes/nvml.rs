@@ -1,8 +1,8 @@
 //! `nvmlReturn_t`.
 
-use super::Table;
+use super::CodeTable;
 
-pub const TABLE: Table = Table(include_str!("nvml.tsv"));
+pub const TABLE: CodeTable = CodeTable(include_str!("nvml.tsv"));
 
 pub const NO_PERMISSION: i32 = 4;
 pub const INSUFFICIENT_SIZE: i32 = 7;

@@ -129,7 +129,7 @@ fn devices<'a>(list: &'a str, seen: &mut Vec<&'a str>) -> String {
 
 /// Why a report keeps a call. Where there are too many, the last of these go first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Reason {
+enum KeepReason {
     /// The first call, the last, the first kernel, or one of the slowest loads.
     Landmark,
     FirstOfItsRole,
@@ -150,13 +150,13 @@ fn telling_calls(process: &TracedProcess) -> Vec<Call> {
     for (place, call) in calls.iter().enumerate() {
         let is_first_of_its_role = seen.insert((call.role, call.device));
         let reason = if landmarks.iter().any(|other| std::ptr::eq(*other, call)) {
-            Reason::Landmark
+            KeepReason::Landmark
         } else if is_first_of_its_role {
-            Reason::FirstOfItsRole
+            KeepReason::FirstOfItsRole
         } else if !call.succeeded() {
-            Reason::Failed
+            KeepReason::Failed
         } else if call.role.starts_driver() {
-            Reason::StartsDriver
+            KeepReason::StartsDriver
         } else {
             continue;
         };

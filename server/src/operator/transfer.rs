@@ -50,7 +50,7 @@ pub(super) fn check_readable(files: &[PathBuf]) -> Result<()> {
 }
 
 #[derive(Default)]
-struct Totals {
+struct ImportTotals {
     new: usize,
     known: usize,
     deleted: usize,
@@ -67,7 +67,7 @@ enum LineOutcome {
 /// A bad line is named and passed over. Importing a file again adds only what is missing.
 pub(super) async fn import(store: &Store, files: &[PathBuf]) -> Result<()> {
     let ingest = Ingest::new(store.clone(), None, &[], false).await?;
-    let mut totals = Totals::default();
+    let mut totals = ImportTotals::default();
     for path in files {
         let mut lines = lines_of(path);
         let mut running = JoinSet::new();
@@ -92,7 +92,7 @@ pub(super) async fn import(store: &Store, files: &[PathBuf]) -> Result<()> {
         }
     }
     store.recount_all().await?;
-    let Totals {
+    let ImportTotals {
         new,
         known,
         deleted,
@@ -136,7 +136,7 @@ fn tombstone(line: &[u8]) -> Option<Tombstone> {
     serde_json::from_value(saved_json(line).ok()?).ok()
 }
 
-impl Totals {
+impl ImportTotals {
     fn add(
         &mut self,
         path: &Path,

@@ -29,7 +29,6 @@ impl StartFailure {
             cuda_error: failure.and_then(|one| one.cuda_error).filter(is_code),
             nvml_error: report.system.nvml_error.filter(is_code),
             cause: named.map(|finding| finding.cause.id.to_owned()),
-
             machine_fault: named
                 .is_some_and(|one| one.status == Status::Proven && one.cause.class == Class::Local),
         })

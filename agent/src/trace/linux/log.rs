@@ -131,8 +131,8 @@ pub(super) struct ThreadCalls {
 
 pub(super) struct Log(NamedTempFile);
 
-/// Removes the logs that an `explain` left when it was killed. A log in use is locked before it
-/// gets its layout.
+/// Removes the logs that an `explain` left when it was killed. A running `explain` locks its log
+/// before it writes the layout mark, so a marked log that is not locked is abandoned.
 fn remove_abandoned(place: &Path) {
     let user = rustix::process::geteuid().as_raw();
     for entry in fs::read_dir(place).into_iter().flatten().flatten() {

@@ -232,18 +232,21 @@ pub(super) fn notes(run: &TracedRun) -> Vec<String> {
     if run.trace.is_err() {
         return Vec::new();
     }
-    let glibc = old_glibc().map(|version| if must_bind_now() {
-format!(
+    let Some(version) = old_glibc() else {
+        return Vec::new();
+    };
+    let note = if must_bind_now() {
+        format!(
             "Tracing under glibc {version} on Arm needs {BIND_NOW}=1, which was set. With it, a library \
              that names an undefined symbol fails to load."
         )
-} else {
-format!(
+    } else {
+        format!(
             "While a program is traced, glibc {version} slows its calls between libraries, so the \
              time outside CUDA may be overstated."
         )
-});
-    glibc.into_iter().collect()
+    };
+    vec![note]
 }
 
 fn inject(command: &mut Command, library: &Path, log: &Log) {

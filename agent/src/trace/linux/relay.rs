@@ -26,14 +26,14 @@ const LONGEST_LINE: usize = 8 * 1024;
 const DRAIN: Duration = Duration::from_millis(500);
 
 pub(super) struct Relay {
-    progress: Arc<Progress>,
+    progress: Arc<RelayState>,
     /// Each is gone once its thread has ended.
-    streams: Vec<Weak<Stream>>,
+    streams: Vec<Weak<RelayedStream>>,
     /// Disconnects when every stream has ended.
     threads: mpsc::Receiver<()>,
 }
 
-struct Stream {
+struct RelayedStream {
     from: File,
     /// `None` drops the output.
     to: Option<File>,
@@ -41,7 +41,7 @@ struct Stream {
 
 /// What the threads that pass on the output have to tell.
 #[derive(Default)]
-struct Progress {
+struct RelayState {
     seen_at: OnceLock<Nanos>,
     /// How many of them are in a write, which a slow reader holds up.
     writing: AtomicUsize,
@@ -51,7 +51,7 @@ struct Progress {
 impl Relay {
     /// Takes the output of `command`, before it starts. Unless `quiet`, that is passed on.
     pub(super) fn start(command: &mut Command, pattern: &Regex, quiet: bool) -> io::Result<Self> {
-        let progress = Arc::<Progress>::default();
+        let progress = Arc::<RelayState>::default();
         let mut streams = Vec::new();
         let (open, threads) = mpsc::channel();
         let mut start = |ours: BorrowedFd| -> io::Result<OwnedFd> {
@@ -61,7 +61,7 @@ impl Relay {
             } else {
                 ours.try_clone_to_owned().ok()
             };
-            let stream = Arc::new(Stream {
+            let stream = Arc::new(RelayedStream {
                 from: reader.into(),
                 to: to.map(File::from),
             });
@@ -128,10 +128,10 @@ impl Relay {
     }
 }
 
-impl Stream {
+impl RelayedStream {
     /// Copies the stream to its end, or until a write fails, after which the command's own writes
     /// fail too. An unfinished line can match, because a prompt has no newline.
-    fn copy(&self, pattern: &Regex, progress: &Progress) {
+    fn copy(&self, pattern: &Regex, progress: &RelayState) {
         let mut buffer = [0; 8192];
         let mut pending = Vec::new();
         let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');

@@ -54,19 +54,19 @@ pub(crate) static CAUSE: Cause = Cause {
 /// The errors with which a kernel module refuses a library of another release.
 pub(super) const MISMATCHES: [i32; 2] = [code::SYSTEM_DRIVER_MISMATCH, code::COMPAT_NOT_SUPPORTED];
 
-pub(super) struct Releases<'a> {
+pub(super) struct DifferentReleases<'a> {
     library: &'a str,
     module: &'a str,
 }
 
-pub(super) fn different_releases<'a>(machine: &Machine<'a>) -> Option<Releases<'a>> {
+pub(super) fn different_releases<'a>(machine: &Machine<'a>) -> Option<DifferentReleases<'a>> {
     let library = machine.system.libcuda.as_ref()?.version.as_deref()?;
     let module = machine.system.kernel_module.as_ref()?.version.as_str();
     let differ = library != module && text::is_release(library) && text::is_release(module);
-    differ.then_some(Releases { library, module })
+    differ.then_some(DifferentReleases { library, module })
 }
 
-impl Releases<'_> {
+impl DifferentReleases<'_> {
     pub(super) fn library_is_newer(&self) -> bool {
         let numbers =
             |release: &str| -> Vec<u32> { release.split('.').flat_map(str::parse).collect() };

@@ -36,7 +36,7 @@ pub(crate) static CAUSE: Cause = Cause {
     ],
 };
 
-struct Problem {
+struct CacheProblem {
     evidence: String,
     /// True if nothing stays cached. False if the cache works, but is slow or short-lived.
     keeps_nothing: bool,
@@ -44,8 +44,8 @@ struct Problem {
     change: Option<Change>,
 }
 
-fn problem(machine: &Machine, cache: &JitCache) -> Option<Problem> {
-    let must_move = |evidence: &str, keeps_nothing| Problem {
+fn problem(machine: &Machine, cache: &JitCache) -> Option<CacheProblem> {
+    let must_move = |evidence: &str, keeps_nothing| CacheProblem {
         evidence: evidence.to_owned(),
         keeps_nothing,
         fix: "Give the cache a writable local folder that lasts.",
@@ -55,7 +55,7 @@ fn problem(machine: &Machine, cache: &JitCache) -> Option<Problem> {
         return Some(must_move("The cache folder cannot be written.", true));
     }
     if settings::is_on(machine.conditions, CACHE_DISABLE) {
-        return Some(Problem {
+        return Some(CacheProblem {
             evidence: "CUDA_CACHE_DISABLE is set.".to_owned(),
             keeps_nothing: true,
             fix: "Turn the cache back on.",
@@ -71,7 +71,7 @@ fn problem(machine: &Machine, cache: &JitCache) -> Option<Problem> {
             false,
         ));
     }
-    (cache.ephemeral == Some(true)).then(|| Problem {
+    (cache.ephemeral == Some(true)).then(|| CacheProblem {
         evidence: "The cache folder is lost when the container or the machine stops.".to_owned(),
         keeps_nothing: false,
         // Only the user knows which folder outlives the container.
@@ -80,8 +80,8 @@ fn problem(machine: &Machine, cache: &JitCache) -> Option<Problem> {
     })
 }
 
-fn full(size_mib: u64, limit_mib: u64) -> Problem {
-    let mut problem = Problem {
+fn full(size_mib: u64, limit_mib: u64) -> CacheProblem {
+    let mut problem = CacheProblem {
         evidence: format!(
             "The cache holds {size_mib} MiB of its {limit_mib} MiB, so new kernels push old ones out."
         ),
@@ -99,7 +99,7 @@ fn full(size_mib: u64, limit_mib: u64) -> Problem {
     problem
 }
 
-fn problem_of_machine(machine: &Machine) -> Option<Problem> {
+fn problem_of_machine(machine: &Machine) -> Option<CacheProblem> {
     problem(
         machine,
         &machine.system.jit_cache.clone().unwrap_or_default(),
@@ -107,7 +107,7 @@ fn problem_of_machine(machine: &Machine) -> Option<Problem> {
 }
 
 /// The agent has not looked at a folder that the command chose itself.
-fn problem_of_program(program: &Program) -> Option<Problem> {
+fn problem_of_program(program: &Program) -> Option<CacheProblem> {
     if program.run.uses_given_cache() {
         problem_of_machine(program)
     } else {
@@ -119,7 +119,7 @@ pub(crate) fn keeps_nothing(program: &Program) -> bool {
     problem_of_program(program).is_some_and(|problem| problem.keeps_nothing)
 }
 
-impl Problem {
+impl CacheProblem {
     /// Experiments use a private cache, which is never full, so a higher limit cannot be tested.
     fn testable_change(self) -> Option<Change> {
         match self.change? {

@@ -10,12 +10,12 @@ use crate::votes::{ENOUGH_NETWORKS, Figures, Quartiles};
 
 /// What a vote, a key or a network says.
 #[derive(Clone, Copy)]
-struct Reading {
+struct MedianOrError {
     median: Option<Nanos>,
     error: Option<u32>,
 }
 
-impl Reading {
+impl MedianOrError {
     /// Several as one: the median of their timings, and a failure if half or more failed.
     fn merge(all: &mut [Self], table: &VoteTable) -> Self {
         if let [only] = all {
@@ -39,9 +39,9 @@ impl Reading {
 pub(super) struct Sample {
     /// The key whose votes are being added, and those votes.
     contributor: u32,
-    votes: Vec<Reading>,
+    votes: Vec<MedianOrError>,
     /// The keys whose network has other keys somewhere on the site, each with that network.
-    in_shared_networks: Vec<(u32, Reading)>,
+    in_shared_networks: Vec<(u32, MedianOrError)>,
     medians: Vec<Nanos>,
     failures: BTreeMap<u32, u64>,
     figures: Figures,
@@ -57,7 +57,7 @@ impl Sample {
         }
         self.figures.votes += u64::from(seen.median.is_some());
         self.figures.reports += u64::from(seen.reports);
-        self.votes.push(Reading {
+        self.votes.push(MedianOrError {
             median: seen.median,
             error: seen.error,
         });
@@ -74,7 +74,7 @@ impl Sample {
         for keys in networks() {
             let mut keys: Vec<_> = keys.iter().map(|(_, outcome)| *outcome).collect();
             if by_network {
-                self.count(Reading::merge(&mut keys, table));
+                self.count(MedianOrError::merge(&mut keys, table));
             } else {
                 for key in keys {
                     self.count(key);
@@ -96,7 +96,7 @@ impl Sample {
         if self.votes.is_empty() {
             return;
         }
-        let outcome = Reading::merge(&mut self.votes, table);
+        let outcome = MedianOrError::merge(&mut self.votes, table);
         self.votes.clear();
         self.figures.contributors += u64::from(outcome.median.is_some());
         match table.shared_network(self.contributor) {
@@ -105,7 +105,7 @@ impl Sample {
         }
     }
 
-    fn count(&mut self, outcome: Reading) {
+    fn count(&mut self, outcome: MedianOrError) {
         self.figures.attempts += 1;
         self.medians.extend(outcome.median);
         if let Some(error) = outcome.error {
