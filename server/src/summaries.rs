@@ -39,11 +39,9 @@ struct State {
     position: LogPosition,
     checked_at: Instant,
     changes: Changes,
-    /// How many contributors' votes have been replaced since the start.
     replaced: u64,
     knowledge: Option<Arc<DriverKnowledge>>,
-    /// What `replaced` was when the latest analysis began.
-    begun: u64,
+    
     /// What `replaced` was when the latest finished analysis began.
     analysed: Option<u64>,
     /// What `replaced` was after the latest removal.
@@ -72,7 +70,7 @@ impl Summaries {
             checked_at: Instant::now(),
             changes: Changes::default(),
             replaced: 0,
-            begun: 0,
+            
             analysed: None,
             removed: 0,
             is_saved: true,
@@ -118,10 +116,9 @@ impl Summaries {
         self.state().votes.contributor_count() as u64
     }
 
-    /// The contributors whose votes have changed since the latest analysis began.
-    pub(crate) fn unanalysed(&self) -> u64 {
-        let state = self.state();
-        state.replaced - state.begun
+    /// How many contributors' votes have been replaced since the start.
+    pub(crate) fn replaced(&self) -> u64 {
+        self.state().replaced
     }
 
     /// Changes to reports that this server does not show yet.
@@ -228,11 +225,11 @@ impl Summaries {
     /// Looks for regressions again. `false` if the votes are as they were.
     pub(crate) async fn analyse(self: &Arc<Self>) -> store::Result<bool> {
         let (replaced, is_first) = {
-            let mut state = self.state();
-            if state.analysed == Some(state.replaced) {
+            let state = self.state();
+ if state.analysed == Some(state.replaced) {
                 return Ok(false);
             }
-            state.begun = state.replaced;
+            
             (state.replaced, state.analysed.is_none())
         };
         let summaries = self.clone();

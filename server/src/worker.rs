@@ -4,9 +4,10 @@
 //! server at a time work on it, so any server may stop at any moment.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 
 use crate::store::{self, Store};
 use crate::summaries::Summaries;
@@ -16,8 +17,8 @@ const IDLE: Duration = Duration::from_millis(100);
 const AFTER_ERROR: Duration = Duration::from_secs(1);
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 const LONGEST_REST: Duration = Duration::from_secs(120);
-/// A flood is over once the votes have not changed for this long.
-const CALM: Duration = Duration::from_secs(1);
+/// In a flood, the votes of more contributors than this change in a second.
+const FLOOD: u64 = 25;
 
 #[derive(Clone, Copy, Debug)]
 enum Job {
@@ -50,7 +51,7 @@ pub(crate) fn spawn(store: &Store, summaries: &Arc<Summaries>) -> JoinSet<()> {
 impl Job {
     async fn repeat(self, store: Store, summaries: Arc<Summaries>) {
         let is_analysis = matches!(self, Self::Analyse);
-        let mut is_second_try = false;
+        let mut due_by = Instant::now();
         loop {
             let started = Instant::now();
 
@@ -60,13 +61,13 @@ impl Job {
             step.spawn(tokio::time::timeout(self.time_limit(), work));
             let outcome = tokio::select! {
                 outcome = step.join_next() => outcome,
-                // After a flood the analysis starts again, but never twice in a row, so that one finishes.
-                () = end_of_a_flood(&summaries), if is_analysis && !is_second_try => {
-                    is_second_try = true;
+                // An analysis in a flood would be outdated at once, so it is put off for a while.
+                () = until_flooded(&summaries, true), if is_analysis && started < due_by => {
+                    drop(step);
+                    let _ = timeout_at(due_by, until_flooded(&summaries, false)).await;
                     continue;
                 }
             };
-            is_second_try = false;
             let Some(outcome) = outcome else { return };
             let pause = match async { anyhow::Ok(outcome???) }.await {
                 Ok(had_work) => self.pause(had_work, started.elapsed()),
@@ -75,10 +76,15 @@ impl Job {
                     AFTER_ERROR
                 }
             };
+            let end_of_a_flood = async {
+                until_flooded(&summaries, true).await;
+                until_flooded(&summaries, false).await;
+            };
             tokio::select! {
                 () = tokio::time::sleep(pause) => {}
-                () = end_of_a_flood(&summaries), if is_analysis => {}
+                () = end_of_a_flood, if is_analysis => {}
             }
+            due_by = Instant::now() + LONGEST_REST;
         }
     }
 
@@ -119,13 +125,12 @@ impl Job {
     }
 }
 
-/// Waits until a hundredth of the contributors have changed since an analysis began, and no more follow.
-async fn end_of_a_flood(summaries: &Summaries) {
+/// Waits for a second that has a flood, or with `false` for one that has none.
+async fn until_flooded(summaries: &Summaries, wanted: bool) {
     loop {
-        let before = summaries.unanalysed();
-        tokio::time::sleep(CALM).await;
-        let now = summaries.unanalysed();
-        if now == before && now * 100 > summaries.contributors() {
+        let before = summaries.replaced();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if (summaries.replaced() - before > FLOOD) == wanted {
             return;
         }
     }

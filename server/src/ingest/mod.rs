@@ -89,24 +89,25 @@ impl Ingest {
         })
     }
 
-    pub(crate) async fn upload(&self, file: &[u8], from: Sender) -> Result<Receipt, Refusal> {
+    /// A report that passes its checks and the limits is stored once `turn` has come.
+    pub(crate) async fn upload(&self, file: &[u8], from: Sender, turn: impl Future<Output = ()>) -> Result<Receipt, Refusal> {
         let Sender { address, is_proxy } = from;
         if self
             .trusted
             .iter()
             .any(|network| network.contains(&address))
         {
-            return self.take(file, SignedReport::read, None).await;
+            return self.take(file, SignedReport::read, None, turn).await;
         }
         if is_proxy {
             return Err(Refusal::Proxy(address));
         }
-        self.take(file, SignedReport::read, Some(address)).await
+        self.take(file, SignedReport::read, Some(address), turn).await
     }
 
     /// For the operator's own import, which has no limit, and takes whatever a server has stored.
     pub(crate) async fn import(&self, file: &[u8]) -> Result<Receipt, Refusal> {
-        self.take(file, SignedReport::read_saved, None).await
+        self.take(file, SignedReport::read_saved, None, async {}).await
     }
 
     /// Without `from` there is no limit, and no network is kept.
@@ -114,8 +115,7 @@ impl Ingest {
         &self,
         file: &[u8],
         read: fn(&[u8]) -> Result<SignedReport, firstcall_report::Error>,
-        from: Option<IpAddr>,
-    ) -> Result<Receipt, Refusal> {
+        from: Option<IpAddr>, turn: impl Future<Output = ()>,) -> Result<Receipt, Refusal> {
         if self.demo {
             return Err(Refusal::Demo);
         }
@@ -138,7 +138,8 @@ impl Ingest {
         {
             limits.charge(from, signed.key())?;
         }
-        let (is_new, hidden) = match self.store.insert_report(&signed, &mut run, network).await? {
+        turn.await;
+ let (is_new, hidden) = match self.store.insert_report(&signed, &mut run, network).await? {
             Insertion::Shown => (true, false),
             Insertion::Hidden => (true, true),
             Insertion::Skipped => match self.store.presence(id).await? {

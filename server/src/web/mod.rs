@@ -38,7 +38,7 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 use tower_http::cors::{Any, CorsLayer};
 use tower_http::set_header::SetResponseHeaderLayer;
 
-use crate::ingest::Ingest;
+use crate::ingest::{Ingest, Receipt, Refusal, Sender};
 use crate::store::Store;
 use crate::summaries::Summaries;
 pub(crate) use site::Site;
@@ -70,6 +70,15 @@ struct Shared {
 }
 
 type App = Arc<Shared>;
+
+impl Shared {
+    async fn upload(&self, file: &[u8], from: Sender) -> Result<Receipt, Refusal> {
+        let turn = self.cache.workload.turn_to_upload();
+        let receipt = self.ingest.upload(file, from, turn).await?;
+        self.cache.outdate();
+        Ok(receipt)
+    }
+}
 
 /// Serves until `stop` resolves and the requests under way are answered.
 pub(crate) async fn serve(

@@ -1,4 +1,4 @@
-//! Tells whether the server is busy making answers.
+//! Tells whether the server is busy making answers, and has a flood of uploads give way to them.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -7,8 +7,15 @@ use std::time::{Duration, Instant};
 const BUSY_AFTER: Duration = Duration::from_secs(1);
 /// It is also busy while it makes more answers than this at once. One browser asks for fewer.
 const FEW_ANSWERS: usize = 8;
+/// The uploads a second that are stored while answers are being made. They take about a sixth of the core.
+const UPLOADS_FOR_A_CORE: u32 = 25;
 
-pub(super) struct Workload(Mutex<Account>);
+pub(super) struct Workload {
+    account: Mutex<Account>,
+    /// When the latest upload was let through. Those that wait for the lock keep their order.
+    last_upload: tokio::sync::Mutex<Instant>,
+    between_uploads: Duration,
+}
 
 struct Account {
     /// The answers that are being made.
@@ -24,11 +31,26 @@ pub(super) struct Making<'a>(&'a Workload);
 
 impl Workload {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(Account {
+        let account = Account {
             making: 0,
             worked: Duration::ZERO,
             at: Instant::now(),
-        }))
+        };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from) as u32;
+        Self {
+            account: Mutex::new(account),
+            last_upload: Instant::now().into(),
+            between_uploads: Duration::from_secs(1) / (UPLOADS_FOR_A_CORE * cores),
+        }
+    }
+
+    /// Waits until the next upload may be stored. It never waits for an answer to be finished.
+    pub(super) async fn turn_to_upload(&self) {
+        let mut last = self.last_upload.lock().await;
+        if self.account().making > 0 {
+            tokio::time::sleep_until((*last + self.between_uploads).into()).await;
+        }
+        *last = Instant::now();
     }
 
     pub(super) fn start_making(&self) -> Making<'_> {
@@ -41,7 +63,7 @@ impl Workload {
     }
 
     fn account(&self) -> MutexGuard<'_, Account> {
-        let mut account = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut account = self.account.lock().unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();
         let passed = now - std::mem::replace(&mut account.at, now);
         account.pass(passed);
@@ -70,11 +92,13 @@ impl Drop for Making<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+ use futures_util::FutureExt;
+
+ use super::*;
 
     #[test]
     fn only_lasting_work_or_a_queue_makes_a_server_busy() {
-        let mut account = Workload::new().0.into_inner().unwrap();
+        let mut account = Workload::new().account.into_inner().unwrap();
         let mut is_busy_after = |making, millis| {
             account.making = making;
             account.pass(Duration::from_millis(millis));
@@ -87,5 +111,19 @@ mod tests {
         assert!(!is_busy_after(0, 2_000));
         assert!(!is_busy_after(6, 300));
         assert!(is_busy_after(20, 1));
+    }
+
+    #[tokio::test]
+    async fn uploads_wait_for_each_other_only_while_an_answer_is_being_made() {
+        let workload = Workload {
+            between_uploads: Duration::from_secs(3600),
+            ..Workload::new()
+        };
+        let is_let_through = || workload.turn_to_upload().now_or_never().is_some();
+        assert!(is_let_through() && is_let_through());
+        let making = workload.start_making();
+        assert!(!is_let_through());
+        drop(making);
+        assert!(is_let_through());
     }
 }

@@ -59,8 +59,7 @@ pub(super) async fn upload(
     headers: HeaderMap,
     file: Submission,
 ) -> Result<impl IntoResponse> {
-    let stored = app.ingest.upload(&file.body, file.from).await?;
-    app.cache.outdate();
+    let stored = app.upload(&file.body, file.from).await?;
     let mut receipt = ReceiptJson::new(&app.site.for_visitor(&headers), stored.id, &stored.run);
     if stored.hidden {
         (receipt.counted, receipt.notes) = (false, vec![HIDDEN.to_owned()]);

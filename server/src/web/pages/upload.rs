@@ -61,15 +61,13 @@ pub(super) async fn take(
         })?;
         Ok::<_, Problem>(
             context
-                .app
-                .ingest
-                .upload(form.report()?, submission.from)
+                .app.upload(form.report()?, submission.from)
                 .await?,
         )
     };
     match uploading.await {
         Ok(receipt) => {
-            context.app.cache.outdate();
+            
             receipt_page(&context, &receipt)
         }
         Err(problem) => {
