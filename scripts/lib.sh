@@ -35,6 +35,7 @@ install_packages() {
 need_toolchain() {
   have cargo || die "Rust is missing; install it from https://rustup.rs"
   have cc || install_packages "A C compiler" "gcc libc6-dev" gcc gcc gcc
+  have make || install_packages make make make make make
 }
 
 installed_initdb() {

@@ -1,4 +1,5 @@
-//! Runs the model on every platform and series, on all cores, without holding up any visitor.
+//! Runs the model on every platform and series, and on the site's lists. It uses all cores, without
+//! holding up any visitor.
 
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use tokio::sync::oneshot;
 
 use crate::identity::{Dimension, Filter, Series};
 use crate::regressions::model::{self, Analysis};
+use crate::regressions::ranking::{Ranking, SITE_WIDE};
 use crate::votes::VoteTable;
 
 /// Each series is read from the latest votes, so that no old snapshot is kept for long. Unless it
@@ -14,7 +16,7 @@ use crate::votes::VoteTable;
 pub(crate) async fn run(
     latest_votes: impl Fn() -> Arc<VoteTable> + Send + Sync + 'static,
     is_urgent: bool,
-) -> Analysis {
+) -> (Analysis, Vec<Ranking>) {
     let (send, receive) = oneshot::channel();
     let threads = rayon::ThreadPoolBuilder::new()
         .thread_name(|_| "analysis".to_owned())
@@ -37,7 +39,11 @@ pub(crate) async fn run(
         };
         let parts = parts(&latest_votes()).into_par_iter().with_max_len(1);
         let analysis = parts.map(analyse).reduce(Analysis::default, Analysis::and);
-        let _ = send.send(analysis);
+        let lists = SITE_WIDE.into_iter().take_while(|_| !send.is_closed());
+        let rankings = lists
+            .filter_map(|by| Ranking::of(&latest_votes(), by))
+            .collect();
+        let _ = send.send((analysis, rankings));
     });
     receive.await.expect("the analysis does not panic")
 }

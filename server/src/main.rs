@@ -2,14 +2,16 @@ use clap::Parser;
 use firstcall_server::Cli;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// The system's allocator keeps each thread's freed memory, and is slower on small values.
+/// It reuses freed memory before it asks for more, and gives the rest back.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
+/// jemalloc reads its settings from this name. With one arena, what a thread frees serves all the others.
+#[unsafe(export_name = "_rjem_malloc_conf")]
+static ALLOCATOR_SETTINGS: &[u8; 29] = b"narenas:1,dirty_decay_ms:300\0";
 
 #[tokio::main]
 async fn main() {
-    // Otherwise the allocator keeps what a large question has freed, and adds it to the next one's.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     let outcome = run(Cli::parse()).await;
     if let Err(error) = &outcome {
         eprintln!("error: {error:#}");

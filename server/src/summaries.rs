@@ -41,7 +41,7 @@ struct State {
     changes: Changes,
     replaced: u64,
     knowledge: Option<Arc<DriverKnowledge>>,
-    
+
     /// What `replaced` was when the latest finished analysis began.
     analysed: Option<u64>,
     /// What `replaced` was after the latest removal.
@@ -70,7 +70,7 @@ impl Summaries {
             checked_at: Instant::now(),
             changes: Changes::default(),
             replaced: 0,
-            
+
             analysed: None,
             removed: 0,
             is_saved: true,
@@ -226,17 +226,22 @@ impl Summaries {
     pub(crate) async fn analyse(self: &Arc<Self>) -> store::Result<bool> {
         let (replaced, is_first) = {
             let state = self.state();
- if state.analysed == Some(state.replaced) {
+            if state.analysed == Some(state.replaced) {
                 return Ok(false);
             }
-            
+
             (state.replaced, state.analysed.is_none())
         };
         let summaries = self.clone();
         let latest_votes = move || summaries.state().votes.clone();
-        let (events, coverage) = analysis::run(latest_votes, is_first).await.finish();
+        let (analysis, rankings) = analysis::run(latest_votes, is_first).await;
+        let (events, coverage) = analysis.finish();
         let events = self.store.publish(events).await?;
-        let knowledge = Arc::new(DriverKnowledge { events, coverage });
+        let knowledge = Arc::new(DriverKnowledge {
+            events,
+            coverage,
+            rankings,
+        });
         let mut state = self.state();
         let old = state.knowledge.replace(knowledge);
         // The analysis before this one may have had findings from reports that are gone.

@@ -7,4 +7,5 @@ pub(crate) mod advice;
 pub(crate) mod faster;
 pub(crate) mod model;
 pub(crate) mod publication;
+pub(crate) mod ranking;
 pub(crate) mod subject_events;

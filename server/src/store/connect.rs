@@ -82,10 +82,15 @@ impl Store {
             replica.map(|replica| Replica::watch(requests(), named(replica), pool.clone()).into());
         // An upload is one statement whose best plan is always the same.
         let uploads = pool_of(UPLOAD_CONNECTIONS, &[TIME_LIMIT, "plan_cache_mode = auto"]);
+        // A batch of votes leaves a buffer of megabytes behind.
+        let background = pool_of(BACKGROUND_CONNECTIONS, &[]).after_release(|connection, _| {
+            connection.shrink_buffers();
+            Box::pin(async { Ok(true) })
+        });
         Ok(Self {
             pool,
             uploads: uploads.connect_lazy_with(options.clone()),
-            background: pool_of(BACKGROUND_CONNECTIONS, &[]).connect_lazy_with(options),
+            background: background.connect_lazy_with(options),
             replica,
             upload_failed: Arc::default(),
         })

@@ -13,8 +13,10 @@ use crate::votes::Contributor;
 
 /// Votes are handed over once they have about this many values.
 const VALUES_AT_ONCE: usize = 100_000;
-/// The changes that are read together.
+/// Changes are read together, up to so many of them or of their contributors. The old and the new
+/// votes are both in memory for a moment.
 const CHANGES_AT_ONCE: i64 = 20;
+const CONTRIBUTORS_AT_ONCE: usize = 300;
 /// Reading may take any time, but a connection that gives nothing for this long has been cut.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 
@@ -75,6 +77,9 @@ impl Store {
                 made_at_micros: change.made_at_micros,
             });
             contributors.extend(change.contributors);
+            if contributors.len() >= CONTRIBUTORS_AT_ONCE {
+                break;
+            }
         }
         if positions.first() != Some(&after) {
             return Ok(None);

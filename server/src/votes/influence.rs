@@ -69,8 +69,9 @@ pub(crate) fn of_senders(table: &VoteTable) -> Vec<Influence> {
                     .as_ref()
                     .is_none_or(|(largest, ..)| largest.ln().abs() < size)
                 {
-                    let card = extracted.strata[stratum as usize]
-                        .get(Dimension::Card)
+                    let card = extracted
+                        .strata
+                        .get(stratum, Dimension::Card)
                         .unwrap_or_default();
                     influence.largest = Some((
                         ratio,

@@ -19,6 +19,6 @@ pub(crate) use figures::{ENOUGH_CONTRIBUTORS, Figures, Quartiles, VoteGroup, kee
 pub(crate) use network::{ENOUGH_NETWORKS, Network};
 pub(crate) use run::{StoredRun, samples_hash};
 #[cfg(test)]
-pub(crate) use table::ExtractedVote;
+pub(crate) use table::{ExtractedVote, Setups};
 pub(crate) use table::{ExtractedVotes, Selection, SeriesCounts, VoteTable};
 pub(crate) use vote::{Contributor, Vote, VoteCounter, VoteValue};

@@ -39,7 +39,7 @@ const LIFE_AROUND_A_REMOVAL: Duration = Duration::from_secs(1);
 pub(super) struct ResponseCache {
     responses: Cache<Key, Arc<Stored>, ResponseSize>,
     pub(super) workload: Workload,
- /// The uploads that this server has taken. A list of reports shows them before the votes do.
+    /// The uploads that this server has taken. A list of reports shows them before the votes do.
     uploads: AtomicU64,
     /// How often the cache has been cleared.
     generation: AtomicU64,

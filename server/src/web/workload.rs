@@ -92,9 +92,9 @@ impl Drop for Making<'_> {
 
 #[cfg(test)]
 mod tests {
- use futures_util::FutureExt;
+    use futures_util::FutureExt;
 
- use super::*;
+    use super::*;
 
     #[test]
     fn only_lasting_work_or_a_queue_makes_a_server_busy() {

@@ -11,12 +11,22 @@ use super::method::{
 };
 use super::parents::Parents;
 use super::steps::Support;
-use super::terms::{self, Response, Term};
+use super::terms::{self, Response, Stratum, Term};
 use crate::identity::Dimension::{self, *};
 use crate::identity::{Names, Series, Setup};
 use crate::votes::{ExtractedVotes, Selection};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+    strum::IntoStaticStr,
+)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 #[schema(as = Verdict)]
@@ -116,22 +126,35 @@ impl Response {
     }
 }
 
+pub(super) fn is_one_network<'a>(mut terms: impl Iterator<Item = &'a Term>) -> bool {
+    let first = terms.next().map(|term| term.network);
+    terms.all(|term| Some(term.network) == first)
+}
+
 /// The terms at position 1 against those at 0. `None` if no stratum has both.
 pub(super) fn two_sides(
-    terms: &[Term],
+    strata: &[Stratum],
+    is_one_network: bool,
     response: Response,
 ) -> Option<(ChangeVerdict, Estimate, Support)> {
+    let strata: Vec<_> = strata
+        .iter()
+        .filter(|one| one.has_several_positions())
+        .collect();
+    if strata.is_empty() {
+        return None;
+    }
     let parents = Parents::of_two_sides();
-    let fit = Fit::new(terms, &parents, vec![1]);
-    let support = Support::of(terms, &fit, 0);
+    let fit = Fit::new(&strata, &parents, vec![1]);
+    let support = Support::of(&strata, &fit, 0);
     let size = fit.size(0);
     let error = fit.standard_error(0);
     let is_clear = support.evidence >= CLEAR_EVIDENCE && size.abs() >= response.smallest_step();
     // Where many values are set aside as wild, the change may be real on some machines.
-    let has_few_wild_values = support.evidence > -1.0
-        && fit.cost < 2.5 * terms.iter().map(|term| f64::from(term.weight)).sum::<f64>();
+    let terms = strata.iter().flat_map(|one| one.terms());
+    let weight: f64 = terms.map(|(term, _)| f64::from(term.weight)).sum();
+    let has_few_wild_values = support.evidence > -1.0 && fit.cost < 2.5 * weight;
     // Where there are several networks, one of them must not be a whole side.
-    let is_one_network = terms.iter().all(|term| term.network == terms[0].network);
     let is_independent = is_one_network || support.networks.iter().all(|&count| count > 1);
     let verdict = if !support.has_enough_contributors() || !is_independent {
         ChangeVerdict::Unknown
@@ -144,10 +167,10 @@ pub(super) fn two_sides(
     } else {
         ChangeVerdict::Unknown
     };
-    (!support.strata.is_empty())
-        .then(|| (verdict, Estimate::new(&fit, 0, &support, response), support))
+    Some((verdict, Estimate::new(&fit, 0, &support, response), support))
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct LikeForLike {
     /// Of the times. It never favours or clears a side that fails more often.
     pub(crate) verdict: ChangeVerdict,
@@ -176,7 +199,7 @@ impl LikeForLike {
         if by != Card {
             votes = votes.having(Card, |card| names.is_listed(Card, card));
         }
-        let equal = held_equal(by, are_on_two_platforms(&votes, by, series));
+        let equal = held_equal(by, are_on_two_platforms(&votes, by, keys));
         Self::within(&votes, by, keys, series, equal)
     }
 
@@ -194,17 +217,17 @@ impl LikeForLike {
                     .map(|side| side as u32)
             };
             let positions: Vec<_> = extracted.keys.iter().map(side).collect();
-            let found = two_sides(&terms::terms(extracted, &positions, response), response);
+            let strata = terms::strata(extracted, &positions, response);
+            let terms = strata.iter().flat_map(|one| &one.singles);
+            let found = two_sides(&strata, is_one_network(terms), response);
             found.map(|(verdict, estimate, support)| {
                 let cards = support
                     .strata
                     .iter()
-                    .filter_map(|(stratum, _)| extracted.strata[*stratum as usize].get(Card));
-                (
-                    verdict,
-                    estimate,
-                    cards.map(str::to_owned).collect::<BTreeSet<_>>(),
-                )
+                    .filter_map(|(stratum, _)| extracted.strata.get(*stratum, Card));
+                let cards = BTreeSet::from_iter(cards).into_iter().map(str::to_owned);
+                let cards: Vec<_> = cards.collect();
+                (verdict, estimate, cards)
             })
         };
         let extract = |series| votes.extract(series, by, &equal);
@@ -213,14 +236,9 @@ impl LikeForLike {
             || extract(series),
             || (*series != headline).then(|| extract(&headline)),
         );
-        let ((times, failures), groups) = rayon::join(
-            || {
-                rayon::join(
-                    || compare(&own, Response::Time),
-                    || compare(of_headline.as_ref().unwrap_or(&own), Response::Failure),
-                )
-            },
-            || votes.groups(&[by], series),
+        let (times, failures) = rayon::join(
+            || compare(&own, Response::Time),
+            || compare(of_headline.as_ref().unwrap_or(&own), Response::Failure),
         );
         let fails_more = failures.as_ref().and_then(|(verdict, ..)| match verdict {
             ChangeVerdict::Slower => Some(1),
@@ -233,9 +251,15 @@ impl LikeForLike {
             | (Some(verdict @ ChangeVerdict::Faster), Some(0)) => verdict,
             _ => ChangeVerdict::Unknown,
         };
-        let whole = |key| groups.iter().find(|group| group.setup.get(by) == Some(key));
+        let always_fails = |key: &str| {
+            let Some(key) = own.keys.iter().position(|one| one == key) else {
+                return false;
+            };
+            let mut of_side = own.votes.iter().filter(|vote| vote.key as usize == key);
+            of_side.all(|vote| vote.median.is_none())
+        };
         Self {
-            always_fails: keys.map(|key| whole(key).is_some_and(|all| all.figures.always_fails())),
+            always_fails: keys.map(always_fails),
             verdict,
             times: times.as_ref().map(|(_, estimate, _)| *estimate),
             failures: failures.map(|(_, estimate, _)| estimate),
@@ -247,17 +271,12 @@ impl LikeForLike {
 }
 
 /// Whether the two sides are systems, or the like, that have no platform in common.
-fn are_on_two_platforms(votes: &Selection<'_>, by: Dimension, series: &Series) -> bool {
-    if !matches!(by, Os | Platform | DriverModel) {
-        return false;
-    }
-    let groups = votes.groups(&[by, Platform], series);
-    let platforms: BTreeSet<_> = groups.iter().map(|one| one.setup.get(Platform)).collect();
-    platforms.len() == groups.len()
+fn are_on_two_platforms(votes: &Selection<'_>, by: Dimension, keys: [&str; 2]) -> bool {
+    let platforms = |key| votes.clone().among(by, &[key]).keys(Platform);
+    matches!(by, Os | Platform | DriverModel) && platforms(keys[0]).is_disjoint(&platforms(keys[1]))
 }
 
-/// All that can change a time, apart from `by` and what must differ with it. Those with the most
-/// keys come last, which makes grouping faster.
+/// All that can change a time, apart from `by` and what must differ with it.
 fn held_equal(by: Dimension, are_on_two_platforms: bool) -> Vec<Dimension> {
     if are_on_two_platforms {
         // Each platform has conditions of its own, and its own releases within a branch.

@@ -9,7 +9,7 @@ use super::finding::{DriverFinding, EventKind, Step};
 use super::fit::Fit;
 use super::method::{FINE_FAILURES, FINE_RATIO, LARGEST_RESIDUAL, SMALLEST_RATIO, Z_BOUND};
 use super::reach::Presence;
-use super::terms::{Releases, Term, has_several_positions};
+use super::terms::{Releases, Stratum, Term};
 use crate::identity::Setup;
 use crate::identity::grouping::DriverVersion;
 use crate::votes::ENOUGH_NETWORKS;
@@ -47,23 +47,25 @@ impl Sums {
 
 pub(super) fn of_releases(
     releases: &Releases,
-    [times, failures]: [&[Term]; 2],
+    mut times: Vec<Stratum>,
+    failures: &[Stratum],
     findings: &[DriverFinding],
 ) -> BTreeMap<DriverVersion, Coverage> {
     let tree = &releases.tree;
-    let mut others = Vec::new();
-    for stratum in times.chunk_by(|a, b| a.stratum == b.stratum) {
-        let setup = &releases.votes.strata[stratum[0].stratum as usize];
-        let is_own = |one: &&DriverFinding| one.kind == EventKind::Slower && one.may_affect(setup);
+    // Only the single values that have no regression are kept.
+    for stratum in &mut times {
+        let setup = releases.votes.strata.setup(stratum.index);
+        let is_own = |one: &&DriverFinding| one.kind == EventKind::Slower && one.may_affect(&setup);
         let regressions: Vec<_> = findings.iter().filter(is_own).collect();
         let is_regressed = |term: &Term| {
             let driver = tree.version(term.to);
             let mut all = regressions.iter();
             all.any(|one| one.presence(driver) >= Presence::Likely)
         };
-        let singles = stratum.iter().filter(|term| !term.is_pair);
-        others.extend(singles.filter(|term| !is_regressed(term)).copied());
+        stratum.singles.retain(|term| !is_regressed(term));
+        stratum.pairs = Vec::new();
     }
+    let others: Vec<_> = times.iter().filter(|one| one.len() > 0).collect();
     // Releases after an improvement are held to the improved level.
     let improvements = findings
         .iter()
@@ -80,33 +82,28 @@ pub(super) fn of_releases(
     let fit = Fit::new(&others, &tree.parents, positions.collect());
     // For each release, the networks whose timings can be compared with another release's.
     let mut networks = vec![HashSet::default(); tree.parents.len()];
-    let mut residuals = fit.residuals.iter();
 
     let mut sums = HashMap::<(u32, Option<&str>), Sums>::default();
-    let mut add = |term: &Term, change: &dyn Fn(&mut Sums)| {
-        change(sums.entry((term.to, None)).or_default());
-        change(
-            sums.entry((term.to, Some(releases.card(term.stratum))))
-                .or_default(),
-        );
+    let mut add = |stratum: &Stratum, position: u32, change: &dyn Fn(&mut Sums)| {
+        for card in [None, Some(releases.card(stratum.index))] {
+            change(sums.entry((position, card)).or_default());
+        }
     };
-    for stratum in others.chunk_by(|a, b| a.stratum == b.stratum) {
-        if has_several_positions(stratum) {
-            for term in stratum {
+    for (stratum, residuals) in fit.residuals(&others) {
+        let mut residuals = residuals.iter();
+        if stratum.has_several_positions() {
+            for term in &stratum.singles {
                 networks[term.to as usize].insert(term.network);
             }
         }
         let weigh = |term: &Term, residual: &f32| {
             // The cap is never below a doubling, so very slow users show even where noise is low.
-            let noise = f64::from(term.noise);
-            let difference = f64::from(residual * term.noise);
-            let limit = (LARGEST_RESIDUAL * noise).max(std::f64::consts::LN_2);
-            (
-                difference.clamp(-limit, limit) * term.precision(),
-                term.precision(),
-            )
+            let limit = (LARGEST_RESIDUAL * f64::from(stratum.noise)).max(std::f64::consts::LN_2);
+            let difference = f64::from(residual * stratum.noise).clamp(-limit, limit);
+            let precision = term.precision(stratum.noise);
+            (difference * precision, precision)
         };
-        let cells = stratum.chunk_by(|a, b| a.to == b.to).map(|cell| {
+        let cells = stratum.cells().map(|cell| {
             let weighed = cell
                 .iter()
                 .zip(&mut residuals)
@@ -121,19 +118,23 @@ pub(super) fn of_releases(
             .iter()
             .fold((0.0, 0.0), |all, (_, one)| (all.0 + one.0, all.1 + one.1));
         for (term, (sum, precision)) in cells {
-            add(term, &|sums| {
+            add(stratum, term.to, &|sums| {
                 sums.weighted_difference += sum - whole_sum * precision / whole;
                 sums.precision += precision * (1.0 - precision / whole);
             });
         }
     }
     let mut contributors = vec![HashSet::default(); tree.parents.len()];
-    for term in failures.iter().filter(|term| !term.is_pair) {
-        contributors[term.to as usize].insert(term.contributor);
-        add(term, &|sums| {
-            sums.failed += f64::from(term.weight * term.value);
-            sums.attempts += f64::from(term.weight);
-        });
+    for stratum in failures {
+        for cell in stratum.cells() {
+            contributors[cell[0].to as usize].extend(cell.iter().map(|term| term.contributor));
+            add(stratum, cell[0].to, &|sums| {
+                for term in cell {
+                    sums.failed += f64::from(term.weight * term.value);
+                    sums.attempts += f64::from(term.weight);
+                }
+            });
+        }
     }
 
     let mut all = BTreeMap::<_, Coverage>::new();

@@ -140,16 +140,16 @@ pub(crate) struct Analysis {
 
 impl Analysis {
     pub(crate) fn of(mut releases: Releases) -> Self {
-        let times = releases.terms(Response::Time);
+        let times = releases.strata(Response::Time);
         let is_headline = releases.series.is_headline();
-        let failures = is_headline.then(|| releases.terms(Response::Failure));
+        let failures = is_headline.then(|| releases.strata(Response::Failure));
         // The terms have all that the votes had to say.
         releases.votes.votes = Vec::new();
         let mut findings = search(&releases, &times, Response::Time);
         let mut coverage = BTreeMap::new();
         if let Some(failures) = failures {
             findings.extend(search(&releases, &failures, Response::Failure));
-            let own = coverage::of_releases(&releases, [&times, &failures], &findings);
+            let own = coverage::of_releases(&releases, times, &failures, &findings);
             coverage.insert(releases.platform.clone(), own);
         }
         let on_platform = |finding| (releases.platform.clone(), finding);

@@ -4,9 +4,15 @@
 //! Rigaill, 2019). That cost has local minima, so the fit approaches it from least squares by way
 //! of Huber's weights.
 
+use std::ops::Range;
+
+use super::median::{weighted_median, weighted_median_near};
 use super::method::LARGEST_RESIDUAL;
 use super::parents::Parents;
-use super::terms::Term;
+use super::terms::{Stratum, Term};
+
+/// A round seldom moves a median by more than this many standard deviations.
+const USUAL_MOVE: f32 = 0.1;
 
 #[derive(Clone, Copy)]
 enum Round {
@@ -16,11 +22,11 @@ enum Round {
 }
 
 impl Round {
-    fn weight(self, residual: f64) -> f64 {
+    fn weight(self, residual: f32) -> f32 {
         match self {
             Self::LeastSquares => 1.0,
-            Self::Huber => (1.0 / residual.abs()).min(1.0),
-            Self::DropWildValues => f64::from(u8::from(residual.abs() < LARGEST_RESIDUAL)),
+            Self::Huber => 1.0 / residual.abs().max(1.0),
+            Self::DropWildValues => f32::from(residual.abs() < LARGEST_RESIDUAL as f32),
         }
     }
 }
@@ -36,7 +42,9 @@ pub(super) struct Fit<'a> {
     segments: Vec<u32>,
     covariance: Vec<Vec<f64>>,
     /// For each term, in standard deviations.
-    pub(super) residuals: Vec<f32>,
+    residuals: Vec<f32>,
+    /// For each stratum, its median in the latest round.
+    medians: Vec<Option<f32>>,
     pub(super) cost: f64,
 }
 
@@ -45,7 +53,7 @@ pub(super) fn cost(term: &Term, residual: f64) -> f64 {
 }
 
 impl<'a> Fit<'a> {
-    pub(super) fn new(terms: &[Term], parents: &'a Parents, mut positions: Vec<u32>) -> Self {
+    pub(super) fn new(strata: &[&Stratum], parents: &'a Parents, mut positions: Vec<u32>) -> Self {
         use Round::{DropWildValues, Huber, LeastSquares};
         positions.sort_unstable();
         positions.dedup();
@@ -62,40 +70,51 @@ impl<'a> Fit<'a> {
             levels: vec![0.0; positions.len() + 1],
             positions,
             covariance: Vec::new(),
-            residuals: vec![0.0; terms.len()],
+            residuals: vec![0.0; strata.iter().map(|one| one.len()).sum()],
+            medians: vec![None; strata.len()],
             cost: 0.0,
         };
         if fit.positions.is_empty() {
-            fit.find_baselines(terms);
+            fit.find_baselines(strata);
         } else {
             for round in [LeastSquares, Huber, Huber] {
-                fit.find_levels(terms, round);
-                fit.find_baselines(terms);
+                fit.find_levels(strata, round);
+                fit.find_baselines(strata);
             }
             let huber = (fit.levels.clone(), fit.covariance.clone());
             let errors: Vec<_> = (0..fit.positions.len())
                 .map(|step| fit.standard_error(step))
                 .collect();
-            fit.find_levels(terms, DropWildValues);
+            fit.find_levels(strata, DropWildValues);
             // Where a few values all disagree, dropping the wild ones leaves nothing to estimate from.
             let is_lost = |(step, error): (usize, &f64)| fit.standard_error(step) > 10.0 * error;
             if errors.iter().enumerate().any(is_lost) {
                 (fit.levels, fit.covariance) = huber;
             } else {
-                fit.find_baselines(terms);
+                fit.find_baselines(strata);
             }
         }
-        let residuals = terms.iter().zip(&fit.residuals);
-        fit.cost = residuals
-            .map(|(term, &residual)| cost(term, residual.into()))
-            .sum();
+        let of_stratum = |(stratum, residuals): (&Stratum, &[f32])| {
+            let terms = stratum.terms().zip(residuals);
+            let costs = terms.map(|((term, _), &residual)| cost(term, residual.into()));
+            costs.sum::<f64>()
+        };
+        fit.cost = fit.residuals(strata).map(of_stratum).sum();
         fit
     }
 
-    pub(super) fn without(&self, terms: &[Term], step: usize) -> Self {
+    /// Each of the strata that were fitted, with the residuals of its terms.
+    pub(super) fn residuals<'s>(
+        &self,
+        strata: &[&'s Stratum],
+    ) -> impl Iterator<Item = (&'s Stratum, &[f32])> {
+        with_ranges(strata).map(|(stratum, range)| (stratum, &self.residuals[range]))
+    }
+
+    pub(super) fn without(&self, strata: &[&Stratum], step: usize) -> Self {
         let mut positions = self.positions.clone();
         positions.remove(step);
-        Self::new(terms, self.parents, positions)
+        Self::new(strata, self.parents, positions)
     }
 
     /// The segment that a step leaves.
@@ -123,22 +142,30 @@ impl<'a> Fit<'a> {
     }
 
     /// Sets the residuals. A baseline is the mean of the values that are near their median.
-    fn find_baselines(&mut self, terms: &[Term]) {
+    fn find_baselines(&mut self, strata: &[&Stratum]) {
+        let level = |&segment: &u32| self.levels[segment as usize];
+        let levels: Vec<_> = self.segments.iter().map(level).collect();
+        let unexplained = |term: &Term| {
+            term.value - (levels[term.to as usize] - levels[term.from as usize]) as f32
+        };
         let mut values = Vec::new();
-        let mut start = 0;
-        for stratum in terms.chunk_by(|a, b| a.stratum == b.stratum) {
-            let range = start..start + stratum.len();
-            start = range.end;
-            let residuals = &mut self.residuals[range];
-            let level = |position: u32| self.levels[self.segments[position as usize] as usize];
-            for (residual, term) in residuals.iter_mut().zip(stratum) {
-                *residual = term.value - (level(term.to) - level(term.from)) as f32;
+        for ((stratum, range), latest) in with_ranges(strata).zip(&mut self.medians) {
+            if latest.is_some() && !stratum.has_several_positions() {
+                continue;
             }
-            let weights = singles_and_pairs(stratum).0.iter().map(|term| term.weight);
+            let (of_singles, of_pairs) = self.residuals[range].split_at_mut(stratum.singles.len());
             values.clear();
-            values.extend(residuals.iter().copied().zip(weights));
-            let median = weighted_median(&mut values);
-            let reach = LARGEST_RESIDUAL as f32 * stratum[0].noise;
+            let singles = of_singles.iter_mut().zip(&stratum.singles);
+            values.extend(singles.map(|(residual, term)| {
+                *residual = unexplained(term);
+                (*residual, term.weight)
+            }));
+            let median = match *latest {
+                Some(guess) => weighted_median_near(&mut values, guess, USUAL_MOVE * stratum.noise),
+                None => weighted_median(&mut values),
+            };
+            *latest = Some(median);
+            let reach = LARGEST_RESIDUAL as f32 * stratum.noise;
             let near = values
                 .iter()
                 .filter(|(value, _)| (value - median).abs() < reach);
@@ -146,44 +173,49 @@ impl<'a> Fit<'a> {
                 (sum + weight * (value - median), all + weight)
             });
             let baseline = median + sum / f32::max(weight, f32::MIN_POSITIVE);
-            for (residual, term) in residuals.iter_mut().zip(stratum) {
-                *residual = (*residual - if term.is_pair { 0.0 } else { baseline }) / term.noise;
+            for residual in of_singles {
+                *residual = (*residual - baseline) / stratum.noise;
+            }
+            for (residual, term) in of_pairs.iter_mut().zip(&stratum.pairs) {
+                *residual = unexplained(term) / stratum.pair_noise;
             }
         }
     }
 
     /// Weighted least squares, with the baselines eliminated by centring each stratum.
-    fn find_levels(&mut self, terms: &[Term], round: Round) {
+    fn find_levels(&mut self, strata: &[&Stratum], round: Round) {
         let count = self.levels.len();
         let mut matrix = vec![vec![0.0; count]; count];
         let mut right = vec![0.0; count];
         let mut weights = vec![0.0; count];
         let mut sums = vec![0.0; count];
-        let mut residuals = self.residuals.iter();
-        for stratum in terms.chunk_by(|a, b| a.stratum == b.stratum) {
+        for (stratum, residuals) in self.residuals(strata) {
+            if !stratum.has_several_positions() {
+                continue;
+            }
             weights.fill(0.0);
             sums.fill(0.0);
-            let mut weigh = |term: &Term| {
-                let residual = residuals.next().copied().unwrap_or_default();
-                let weight = term.precision() * round.weight(residual.into());
+            let (of_singles, of_pairs) = residuals.split_at(stratum.singles.len());
+            let weigh = |term: &Term, noise: f32, residual: f32| {
+                let weight = term.precision(noise) * f64::from(round.weight(residual));
                 (weight, weight * f64::from(term.value))
             };
-            let (singles, pairs) = singles_and_pairs(stratum);
-            let mut singles = singles.iter().peekable();
             // Neighbours mostly share a segment, so each run of them is added up first.
-            while let Some(to) = singles.peek().map(|term| self.segment(term.to)) {
-                let (mut weight, mut sum) = (0.0, 0.0);
-                while let Some(term) = singles.next_if(|term| self.segment(term.to) == to) {
-                    let own = weigh(term);
-                    (weight, sum) = (weight + own.0, sum + own.1);
+            let (mut to, mut run) = (0, (0.0, 0.0));
+            for (term, &residual) in stratum.singles.iter().zip(of_singles) {
+                if self.segment(term.to) != to {
+                    (weights[to], sums[to]) = run;
+                    to = self.segment(term.to);
+                    run = (weights[to], sums[to]);
                 }
-                weights[to] += weight;
-                sums[to] += sum;
+                let (weight, weighted) = weigh(term, stratum.noise, residual);
+                run = (run.0 + weight, run.1 + weighted);
             }
-            for term in pairs {
-                let (weight, weighted) = weigh(term);
+            (weights[to], sums[to]) = run;
+            for (term, &residual) in stratum.pairs.iter().zip(of_pairs) {
                 let [from, to] = [term.from, term.to].map(|end| self.segment(end));
                 if from != to {
+                    let (weight, weighted) = weigh(term, stratum.pair_noise, residual);
                     join(&mut matrix, from, to, weight);
                     right[to] += weighted;
                     right[from] -= weighted;
@@ -211,8 +243,12 @@ impl<'a> Fit<'a> {
     }
 }
 
-fn singles_and_pairs(stratum: &[Term]) -> (&[Term], &[Term]) {
-    stratum.split_at(stratum.partition_point(|term| !term.is_pair))
+/// Each stratum with the range of its residuals.
+fn with_ranges<'s>(strata: &[&'s Stratum]) -> impl Iterator<Item = (&'s Stratum, Range<usize>)> {
+    strata.iter().scan(0, |end, &stratum| {
+        *end += stratum.len();
+        Some((stratum, *end - stratum.len()..*end))
+    })
 }
 
 /// Adds an observation of the difference between two levels to the normal equations.
@@ -220,34 +256,6 @@ fn join(matrix: &mut [Vec<f64>], a: usize, b: usize, weight: f64) {
     for (row, column, sign) in [(a, a, 1.0), (b, b, 1.0), (a, b, -1.0), (b, a, -1.0)] {
         matrix[row][column] += sign * weight;
     }
-}
-
-/// Of values with their weights, which it reorders. 0 if there are none.
-pub(super) fn weighted_median(mut values: &mut [(f32, f32)]) -> f32 {
-    let weight = |values: &[(f32, f32)]| {
-        values
-            .iter()
-            .map(|(_, weight)| f64::from(*weight))
-            .sum::<f64>()
-    };
-    let mut wanted = weight(values) / 2.0;
-    let mut median = 0.0;
-    while !values.is_empty() {
-        let middle = (values.len() - 1) / 2;
-        let (below, pivot, above) =
-            values.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
-        let before = weight(below);
-        median = pivot.0;
-        if before >= wanted {
-            values = below;
-        } else if before + f64::from(pivot.1) >= wanted {
-            break;
-        } else {
-            wanted -= before + f64::from(pivot.1);
-            values = above;
-        }
-    }
-    median
 }
 
 /// Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting.

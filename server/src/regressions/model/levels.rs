@@ -7,7 +7,7 @@ use firstcall_report::{Nanos, stats};
 use serde::{Deserialize, Serialize};
 
 use super::fit::Fit;
-use super::terms::{Releases, Term};
+use super::terms::{Releases, Stratum, Term};
 use crate::identity::{Dimension, Setup};
 
 /// The times of each card, under each of the conditions that were measured on both sides of a step.
@@ -24,7 +24,7 @@ pub(crate) struct Levels {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct CardLevels {
     /// An index into [`Levels::conditions`], and the middle under those conditions.
-    middles: Vec<(usize, f64)>,
+    middles: Vec<(u32, f32)>,
     /// The releases on which the median of some conditions is below their middle.
     fast_releases: Vec<DriverVersion>,
 }
@@ -32,49 +32,48 @@ struct CardLevels {
 impl Levels {
     pub(super) fn new(
         releases: &Releases,
-        terms: &[Term],
+        strata: &[&Stratum],
         fit: &Fit<'_>,
         step: usize,
-        strata: &BTreeSet<u32>,
+        spanning: &BTreeSet<u32>,
     ) -> Self {
         let mut levels = Self::default();
         let mut conditions = indexmap::IndexSet::<_, foldhash::fast::RandomState>::default();
         let mut most_terms = 0;
-        let mut start = 0;
-        for stratum in terms.chunk_by(|a, b| a.stratum == b.stratum) {
-            let (first, residual) = (stratum[0], fit.residuals[start]);
-            start += stratum.len();
-            if !strata.contains(&first.stratum) {
+        for (stratum, residuals) in fit.residuals(strata) {
+            if !spanning.contains(&stratum.index) {
                 continue;
             }
-            let fitted = f64::from(first.value - residual * first.noise);
+            let first = stratum.singles[0];
+            let fitted = f64::from(first.value - residuals[0] * stratum.noise);
             let baseline = fitted - fit.levels[fit.segment(first.to)];
             let middle = baseline + fit.levels[step + 1] - fit.size(step) / 2.0;
             let is_fast = |cell: &&[Term]| {
                 let values = cell.iter().map(|term| f64::from(term.value));
-                !cell[0].is_pair && stats::median_of(values).is_some_and(|own| own < middle)
+                stats::median_of(values).is_some_and(|own| own < middle)
             };
-            let cells = stratum.chunk_by(|a, b| (a.is_pair, a.to) == (b.is_pair, b.to));
-            let fast = cells
+            let fast = stratum
+                .cells()
                 .filter(is_fast)
                 .map(|cell| releases.tree.version(cell[0].to));
-            let setup = &releases.votes.strata[first.stratum as usize];
+            let setup = releases.votes.strata.setup(stratum.index);
             let (index, _) = conditions.insert_full(setup.clone().without(Dimension::Card));
             let card = levels
                 .cards
-                .entry(releases.card(first.stratum).to_owned())
+                .entry(releases.card(stratum.index).to_owned())
                 .or_default();
-            card.middles.push((index, middle));
+            card.middles.push((index as u32, middle as f32));
             card.fast_releases.extend(fast);
             if stratum.len() >= most_terms {
                 most_terms = stratum.len();
-                levels.example = Some((setup.clone(), middle));
+                levels.example = Some((setup, middle));
             }
         }
         for card in levels.cards.values_mut() {
             card.fast_releases.sort_unstable();
             card.fast_releases.dedup();
             card.fast_releases.shrink_to_fit();
+            card.middles.shrink_to_fit();
         }
         levels.conditions = conditions.into_iter().collect();
         levels
@@ -96,15 +95,15 @@ impl Levels {
     /// Whether a run's `time` is nearer to the fast side than to the slow one, for its card and
     /// conditions. Where those conditions were not measured, it must be so under all that were.
     pub(crate) fn is_on_fast_side(&self, setup: &Setup, time: Nanos) -> bool {
-        let is_alike = |(index, _): &&(usize, f64)| {
-            let mut keys = self.conditions[*index].iter();
+        let is_alike = |(index, _): &&(u32, f32)| {
+            let mut keys = self.conditions[*index as usize].iter();
             keys.all(|(dimension, key)| setup.get(dimension).is_none_or(|own| own == key))
         };
         let of_card = self
             .of_card(setup)
             .into_iter()
             .flat_map(|card| &card.middles);
-        let middle = |(_, middle): &(usize, f64)| *middle;
+        let middle = |(_, middle): &(u32, f32)| f64::from(*middle);
         let alike = of_card.clone().filter(is_alike).map(middle);
         let lowest = alike
             .reduce(f64::min)

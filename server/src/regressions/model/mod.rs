@@ -4,7 +4,7 @@
 //! have brought, plus noise. The releases form a [`tree`], and a step reaches only what descends
 //! from it. Failures are the same model with 0 and 1 in place of times.
 //!
-//! 1. [`terms`] turns votes into weighted observations, and measures the noise.
+//! 1. [`terms`] turns votes into weighted observations, and [`noise`] measures their spread.
 //! 2. [`fit`] finds the baselines and the sizes of given steps, so that wild values do no harm.
 //! 3. [`steps`] finds the steps and the evidence for each, and [`place`] how far each could move.
 //! 4. [`search`] does that for all cards and for each part of them, and keeps the best account.
@@ -19,8 +19,10 @@ mod events;
 mod finding;
 mod fit;
 mod levels;
+mod median;
 pub(crate) mod method;
 mod neighbours;
+mod noise;
 mod parents;
 mod place;
 mod reach;

@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::compare::{ChangeVerdict, Estimate, two_sides};
+use super::compare::{ChangeVerdict, Estimate, is_one_network, two_sides};
 use super::events::Event;
 use super::finding::{DriverFinding, EventKind, Step};
 use super::method::MIN_CONTRIBUTORS;
-use super::terms::{Releases, Response, Term};
+use super::terms::{Releases, Response, Stratum, Term};
 use crate::identity::grouping::DriverVersion;
 use crate::identity::{Dimension, Series, Setup};
 
@@ -51,25 +51,42 @@ pub(crate) fn neighbours<'a>(
     time_steps.retain(|(one, ..)| one.series == releases.series);
 
     let tree = &releases.tree;
-    let mut of_release = vec![Vec::<Term>::new(); tree.parents.len()];
-    for term in releases.terms(Response::Time) {
-        of_release[term.to as usize].push(term);
+    let strata = releases.strata(Response::Time);
+    let mut of_release = vec![Vec::new(); tree.parents.len()];
+    for stratum in &strata {
+        for cell in stratum.cells() {
+            of_release[cell[0].to as usize].push((stratum, cell));
+        }
     }
     let is_timed = |position: &u32| !of_release[*position as usize].is_empty();
     let compare = |later: u32| {
         let earlier = tree.parents.lineage(later).skip(1).find(is_timed)?;
-        let [before, after] = [earlier, later].map(|side| of_release[side as usize].iter());
-        let mut terms: Vec<_> = before
-            .chain(after)
-            .filter(|term| !term.is_pair || term.from == earlier)
-            .map(|term| Term {
-                from: 0,
-                to: u32::from(term.to == later),
-                ..*term
+        let [before, after] = [earlier, later].map(|side| &of_release[side as usize]);
+        let on_its_side = |term: &Term| Term {
+            from: 0,
+            to: u32::from(term.to == later),
+            ..*term
+        };
+        let on_both = |&(stratum, after): &(&Stratum, &[Term])| {
+            let at = before.binary_search_by_key(&stratum.index, |(own, _)| own.index);
+            let first_pair =
+                (stratum.pairs).partition_point(|pair| (pair.to, pair.from) < (later, earlier));
+            let pairs = stratum.pairs[first_pair..].iter();
+            let pairs = pairs.take_while(|pair| (pair.to, pair.from) == (later, earlier));
+            Some(Stratum {
+                singles: before[at.ok()?]
+                    .1
+                    .iter()
+                    .chain(after)
+                    .map(on_its_side)
+                    .collect(),
+                pairs: pairs.map(on_its_side).collect(),
+                ..*stratum
             })
-            .collect();
-        terms.sort_by_key(|term| (term.stratum, term.is_pair));
-        let outcome = two_sides(&terms, Response::Time);
+        };
+        let strata: Vec<_> = after.iter().filter_map(on_both).collect();
+        let terms = before.iter().chain(after).flat_map(|(_, cell)| *cell);
+        let outcome = two_sides(&strata, is_one_network(terms), Response::Time);
         Some((
             earlier,
             later,

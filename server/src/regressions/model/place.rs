@@ -2,7 +2,7 @@
 
 use super::fit::{Fit, cost};
 use super::method::CLEAR_EVIDENCE;
-use super::terms::{Term, comparable};
+use super::terms::Stratum;
 
 /// The step may lie at any position on the way down from `earliest` to `latest`.
 #[derive(Clone, Copy, Debug)]
@@ -14,25 +14,30 @@ pub(super) struct StepPlace {
 
 impl StepPlace {
     /// Tries the step at each position above and below it, up to other steps, with all else as it is.
-    pub(super) fn of(terms: &[Term], fit: &Fit<'_>, step: usize) -> Self {
+    pub(super) fn of(strata: &[&Stratum], fit: &Fit<'_>, step: usize) -> Self {
         let parents = fit.parents;
         let position = fit.positions[step];
         let size = fit.size(step);
         let is_reached = parents.below([position]);
         // For each position: what the step would add to the cost there, and the terms that it would reach.
         let mut sums = vec![[0.0; 2]; parents.len()];
-        for (index, term) in comparable(terms) {
-            let shift = size / f64::from(term.noise);
-            let without = f64::from(fit.residuals[index]) + term.sign(&is_reached) * shift;
-            let fork = parents.fork(term.from, term.to);
-            for (end, shift) in [(term.to, shift), (term.from, -shift)] {
-                if end != fork {
-                    let difference = cost(term, without - shift) - cost(term, without);
-                    sums[end as usize][0] += difference;
-                    sums[fork as usize][0] -= difference;
-                }
+        for (stratum, residuals) in fit.residuals(strata) {
+            if !stratum.has_several_positions() {
+                continue;
             }
-            sums[term.to as usize][1] += 1.0;
+            for ((term, noise), &residual) in stratum.terms().zip(residuals) {
+                let shift = size / f64::from(noise);
+                let without = f64::from(residual) + term.sign(&is_reached) * shift;
+                let fork = parents.fork(term.from, term.to);
+                for (end, shift) in [(term.to, shift), (term.from, -shift)] {
+                    if end != fork {
+                        let difference = cost(term, without - shift) - cost(term, without);
+                        sums[end as usize][0] += difference;
+                        sums[fork as usize][0] -= difference;
+                    }
+                }
+                sums[term.to as usize][1] += 1.0;
+            }
         }
         parents.sum_up(&mut sums, &[]);
 
@@ -72,12 +77,13 @@ pub(super) struct WidePlace {
 }
 
 impl WidePlace {
-    pub(super) fn of(terms: &[Term], fit: &Fit<'_>, step: usize) -> Self {
+    pub(super) fn of(strata: &[&Stratum], fit: &Fit<'_>, step: usize) -> Self {
         let parents = fit.parents;
-        let place = StepPlace::of(terms, fit, step);
+        let place = StepPlace::of(strata, fit, step);
         let mut first_network = vec![None; parents.len()];
         let mut has_two = vec![false; parents.len()];
-        for (_, term) in comparable(terms) {
+        let comparable = strata.iter().filter(|one| one.has_several_positions());
+        for term in comparable.flat_map(|one| &one.singles) {
             let at = term.to as usize;
             has_two[at] |= *first_network[at].get_or_insert(term.network) != term.network;
         }

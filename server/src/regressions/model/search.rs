@@ -1,9 +1,9 @@
 //! Looks for steps on all cards, on each generation, on each card and under each condition, and
 //! keeps for every step the scope that accounts for it best.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+
+use fixedbitset::FixedBitSet;
 
 use super::compare::Estimate;
 use super::finding::{Confidence, DriverFinding, EventKind, Step};
@@ -13,10 +13,13 @@ use super::method::*;
 use super::place::WidePlace;
 use super::reach::{End, Reach};
 use super::steps::{Support, departs, segment};
-use super::terms::{KNOWN_OF_A_FAILURE, Releases, Response, Term};
+use super::terms::{KNOWN_OF_A_FAILURE, Releases, Response, Stratum};
 use super::tree::is_later;
 use crate::identity::{Dimension, Setup};
 use crate::votes::ENOUGH_NETWORKS;
+
+/// Some strata, by their places among those that are searched.
+type Members = FixedBitSet;
 
 /// A finding, in the terms of the search.
 #[derive(Clone)]
@@ -26,78 +29,70 @@ struct Candidate {
     positions: Vec<u32>,
     own_positions: Vec<u32>,
     /// Those of its scope, without the cards that it spares.
-    strata: BTreeSet<u32>,
+    members: Members,
 }
 
 pub(super) fn search(
     releases: &Releases,
-    terms: &[Term],
+    all: &[Stratum],
     response: Response,
 ) -> Vec<DriverFinding> {
-    let mut by_stratum = vec![0..0; releases.votes.strata.len()];
-    let mut strata = Vec::new();
-    let mut start = 0;
-    for stratum in terms.chunk_by(|a, b| a.stratum == b.stratum) {
-        strata.push(stratum[0].stratum);
-        by_stratum[stratum[0].stratum as usize] = start..start + stratum.len();
-        start += stratum.len();
-    }
-    if strata.is_empty() {
+    if all.is_empty() {
         return Vec::new();
     }
-    let scopes = scopes(releases, response, strata.into_iter());
     let search = StepSearch {
         releases,
         response,
-        terms,
-        by_stratum,
-        scopes,
+        all,
+        scopes: scopes(releases, response, all),
     };
 
     // A group that follows the fit of all cards can add nothing to it, and is not searched. Where
     // one generation or condition departs from it, the step may be that of the others alone.
     let smallest = response.smallest_step();
     let parents = &releases.tree.parents;
-    let (everything, all_strata) = &search.scopes[0];
+    let (everything, all_members) = &search.scopes[0];
+    let strata = &search.pick(all_members);
     let extra = search.extra(everything);
-    let (pooled, supports) = segment(terms, parents, smallest, extra);
-    let found = search.candidates(terms, &pooled, supports, everything, extra);
-    let mut candidates: Vec<_> = found.into_iter().map(|one| (one, all_strata)).collect();
-    let departing = search.scopes[1..].iter().filter(|(_, strata)| {
-        let with_residuals =
-            |range: Range<usize>| (&terms[range.clone()], &pooled.residuals[range]);
-        departs(search.ranges(strata).map(with_residuals), parents, smallest)
-    });
+    let (pooled, supports) = segment(strata, parents, smallest, extra);
+    let found = search.candidates(strata, &pooled, supports, everything, extra);
+    let mut candidates: Vec<_> = found.into_iter().map(|one| (one, all_members)).collect();
+    let residuals: Vec<_> = pooled.residuals(strata).collect();
+    let departing = search.scopes[1..]
+        .iter()
+        .filter(|(_, members)| departs(members.ones().map(|at| residuals[at]), parents, smallest));
     let departing: Vec<_> = departing.flat_map(|(scope, _)| scope.iter()).collect();
-    for (scope, strata) in &search.scopes[1..] {
+    for (scope, members) in &search.scopes[1..] {
         let is_worth_a_search = |(dimension, key)| {
             departing.iter().any(|other| {
                 other.0 == dimension && (dimension != Dimension::Card || other.1 == key)
             })
         };
         if scope.iter().all(is_worth_a_search) {
-            let terms = search.pick(strata);
+            let strata = search.pick(members);
             let extra = search.extra(scope);
-            let (mut fit, mut supports) = segment(&terms, parents, smallest, extra);
-            if let Some(wider) = with_shared_steps(&terms, &fit, &pooled) {
-                (supports, fit) = (Support::of_each(&terms, &wider), wider);
+            let (mut fit, mut supports) = segment(&strata, parents, smallest, extra);
+            if let Some(wider) = with_shared_steps(&strata, &fit, &pooled) {
+                (supports, fit) = (Support::of_each(&strata, &wider), wider);
             }
-            let found = search.candidates(&terms, &fit, supports, scope, extra);
-            candidates.extend(found.into_iter().map(|candidate| (candidate, strata)));
+            let found = search.candidates(&strata, &fit, supports, scope, extra);
+            candidates.extend(found.into_iter().map(|candidate| (candidate, members)));
         }
     }
     candidates.sort_by(|(a, _), (b, _)| b.finding.score.total_cmp(&a.finding.score));
 
     let mut accepted = Vec::new();
-    for (candidate, strata) in candidates {
-        let Some(found) = search.retest(&candidate, &candidate.finding.scope, strata, &accepted)
+    for (candidate, members) in candidates {
+        let Some(found) = search.retest(&candidate, &candidate.finding.scope, members, &accepted)
         else {
             continue;
         };
-        accepted.push(found.clone());
+        let may_be_wider = found.finding.is_confirmed() && found.finding.scope != *everything;
+        accepted.push(found);
         // A step that is large in one group may be there in the others too, but smaller.
-        if found.finding.is_confirmed() && found.finding.scope != *everything {
-            accepted.extend(search.retest(&found, everything, all_strata, &accepted));
+        if may_be_wider {
+            let found = &accepted[accepted.len() - 1];
+            accepted.extend(search.retest(found, everything, all_members, &accepted));
         }
     }
     accepted
@@ -108,14 +103,14 @@ pub(super) fn search(
 
 /// A part of the fleet may have too few users to find steps that the whole has shown. Its own steps
 /// must not take their size, so they are added where they clearly fit.
-fn with_shared_steps<'a>(terms: &[Term], own: &Fit<'a>, pooled: &Fit<'_>) -> Option<Fit<'a>> {
+fn with_shared_steps<'a>(strata: &[&Stratum], own: &Fit<'a>, pooled: &Fit<'_>) -> Option<Fit<'a>> {
     /// A needless step lowers the cost by 1 on average.
     const EVIDENCE_FOR_EACH: f64 = 2.0;
     if pooled.positions.iter().all(|at| own.positions.contains(at)) {
         return None;
     }
     let positions = [&own.positions[..], &pooled.positions].concat();
-    let both = Fit::new(terms, own.parents, positions);
+    let both = Fit::new(strata, own.parents, positions);
     let added = (both.positions.len() - own.positions.len()) as f64;
     (own.cost - both.cost > CLEAR_EVIDENCE + EVIDENCE_FOR_EACH * added).then_some(both)
 }
@@ -133,26 +128,13 @@ impl Candidate {
 struct StepSearch<'a> {
     releases: &'a Releases,
     response: Response,
-    terms: &'a [Term],
-    /// Where the terms of each stratum are.
-    by_stratum: Vec<Range<usize>>,
-    scopes: Vec<(Setup, BTreeSet<u32>)>,
+    all: &'a [Stratum],
+    scopes: Vec<(Setup, Members)>,
 }
 
 impl StepSearch<'_> {
-    /// Where the terms of some strata are.
-    fn ranges(&self, strata: &BTreeSet<u32>) -> impl Iterator<Item = Range<usize>> {
-        strata
-            .iter()
-            .map(|&stratum| self.by_stratum[stratum as usize].clone())
-    }
-
-    fn pick(&self, strata: &BTreeSet<u32>) -> Cow<'_, [Term]> {
-        if *strata == self.scopes[0].1 {
-            return self.terms.into();
-        }
-        let parts = self.ranges(strata).map(|range| &self.terms[range]);
-        parts.collect::<Vec<_>>().concat().into()
+    fn pick(&self, members: &Members) -> Vec<&Stratum> {
+        members.ones().map(|at| &self.all[at]).collect()
     }
 
     /// The candidate's step in `scope`, if it holds up there without the strata that an accepted
@@ -161,22 +143,22 @@ impl StepSearch<'_> {
         &self,
         candidate: &Candidate,
         scope: &Setup,
-        strata: &BTreeSet<u32>,
+        members: &Members,
         accepted: &[Candidate],
     ) -> Option<Candidate> {
-        let mut rest = strata.clone();
+        let mut rest = members.clone();
         let mut positions = candidate.positions.clone();
         let related = accepted
             .iter()
-            .filter(|other| !other.strata.is_disjoint(strata));
+            .filter(|other| !other.members.is_disjoint(members));
         for other in related {
             if other.accounts_for(candidate) {
-                rest.retain(|stratum| !other.strata.contains(stratum))
+                rest.difference_with(&other.members)
             } else {
                 positions.extend(&other.own_positions)
             }
         }
-        let is_whole = rest == *strata;
+        let is_whole = rest == *members;
         if is_whole
             && positions
                 .iter()
@@ -186,12 +168,12 @@ impl StepSearch<'_> {
         }
         // What is left of a scope may have a name of its own. It needs no extra evidence, since an
         // accepted step has already said where to look.
-        let named = self.scopes.iter().find(|(_, strata)| *strata == rest);
+        let named = self.scopes.iter().find(|(_, members)| *members == rest);
         let scope = named.map_or(scope, |(scope, _)| scope);
         let extra = if is_whole { self.extra(scope) } else { 0.0 };
-        let terms = self.pick(&rest);
-        let fit = Fit::new(&terms, &self.releases.tree.parents, positions);
-        let again = self.candidates(&terms, &fit, Support::of_each(&terms, &fit), scope, extra);
+        let strata = self.pick(&rest);
+        let fit = Fit::new(&strata, &self.releases.tree.parents, positions);
+        let again = self.candidates(&strata, &fit, Support::of_each(&strata, &fit), scope, extra);
         let identity = |one: &Candidate| (one.finding.kind, one.own_positions[0]);
         again
             .into_iter()
@@ -212,7 +194,7 @@ impl StepSearch<'_> {
     /// The steps of a fit that are strong and large enough to report.
     fn candidates(
         &self,
-        terms: &[Term],
+        strata: &[&Stratum],
         fit: &Fit<'_>,
         supports: Vec<Support>,
         scope: &Setup,
@@ -244,25 +226,25 @@ impl StepSearch<'_> {
                 && support.has_enough_networks();
             let end_steps = self.ends(fit, step);
             let end = |&end: &usize| End {
-                place: WidePlace::of(terms, fit, end),
+                place: WidePlace::of(strata, fit, end),
                 is_sure: supports[end].has_enough_contributors()
                     && (!is_confirmed || supports[end].networks[1] >= ENOUGH_NETWORKS)
                     && supports[end].evidence >= CLEAR_EVIDENCE,
             };
             let ends: Vec<_> = end_steps.iter().map(end).collect();
-            let place = WidePlace::of(terms, fit, step);
-            let start = self.step(terms, fit, step, support, &place);
+            let place = WidePlace::of(strata, fit, step);
+            let start = self.step(strata, fit, step, support, &place);
             let spanning: BTreeSet<_> =
                 support.strata.iter().map(|(stratum, _)| *stratum).collect();
-            let by_stratum = || terms.chunk_by(|a, b| a.stratum == b.stratum);
-            let measured = by_stratum()
-                .filter(|all| spanning.contains(&all[0].stratum))
-                .flatten();
+            let measured = strata
+                .iter()
+                .filter(|one| spanning.contains(&one.index))
+                .flat_map(|one| &one.singles);
             let reach = Reach::new(tree, &place, &ends, measured.map(|term| term.to));
 
             let mut fixes = Vec::new();
             for (&index, end) in end_steps.iter().zip(&ends) {
-                let ending = self.step(terms, fit, index, &supports[index], &end.place);
+                let ending = self.step(strata, fit, index, &supports[index], &end.place);
                 let undoes_it = undoes(&ending, &start, &reach);
                 if kind != EventKind::Faster && undoes_it && end.is_sure {
                     fixes.push(ending);
@@ -274,14 +256,16 @@ impl StepSearch<'_> {
             }
             fixes.sort_by_key(|fix| fix.first_after);
 
-            let (spared, cards) = self.spared_and_other_cards(terms, fit, step, support);
-            let strata = by_stratum().map(|all| all[0].stratum);
-            let mut strata: BTreeSet<_> = strata.collect();
-            strata.retain(|&stratum| {
-                !spared
+            let (spared, cards) = self.spared_and_other_cards(strata, fit, step, support);
+            let mut members = Members::with_capacity(self.all.len());
+            for stratum in strata {
+                if !spared
                     .iter()
-                    .any(|card| card == self.releases.card(stratum))
-            });
+                    .any(|card| card == self.releases.card(stratum.index))
+                {
+                    members.insert(self.all.partition_point(|one| one.index < stratum.index));
+                }
+            }
             let finding = DriverFinding {
                 kind,
                 confidence: if is_confirmed {
@@ -298,7 +282,7 @@ impl StepSearch<'_> {
                 fixes,
                 reach,
                 levels: match self.response {
-                    Response::Time => Levels::new(self.releases, terms, fit, step, &spanning),
+                    Response::Time => Levels::new(self.releases, strata, fit, step, &spanning),
                     Response::Failure => Levels::default(),
                 },
             };
@@ -310,7 +294,7 @@ impl StepSearch<'_> {
                     .chain(end_steps)
                     .map(|own| fit.positions[own])
                     .collect(),
-                strata,
+                members,
             });
         }
         found
@@ -336,7 +320,7 @@ impl StepSearch<'_> {
     /// Of the cards that were measured on both sides. It takes several networks to spare one.
     fn spared_and_other_cards(
         &self,
-        terms: &[Term],
+        strata: &[&Stratum],
         fit: &Fit<'_>,
         step: usize,
         support: &Support,
@@ -346,10 +330,11 @@ impl StepSearch<'_> {
             *evidence.entry(self.releases.card(stratum)).or_default() += own;
         }
         let networks = |card: &str, segment| {
-            let strata = terms.chunk_by(|a, b| a.stratum == b.stratum);
-            let of_card = strata.filter(|all| self.releases.card(all[0].stratum) == card);
+            let of_card = strata
+                .iter()
+                .filter(|one| self.releases.card(one.index) == card);
             let there = of_card
-                .flatten()
+                .flat_map(|one| &one.singles)
                 .filter(|term| fit.segment(term.to) == segment);
             there
                 .map(|term| term.network)
@@ -370,7 +355,7 @@ impl StepSearch<'_> {
 
     fn step(
         &self,
-        terms: &[Term],
+        strata: &[&Stratum],
         fit: &Fit<'_>,
         step: usize,
         support: &Support,
@@ -380,7 +365,12 @@ impl StepSearch<'_> {
         let way_down = tree.parents.lineage(place.first_after()).skip(1);
         let in_doubt = way_down
             .take_while(|&at| at >= place.earliest)
-            .filter(|&at| terms.iter().any(|term| term.to == at));
+            .filter(|&at| {
+                strata
+                    .iter()
+                    .flat_map(|one| &one.singles)
+                    .any(|term| term.to == at)
+            });
         Step {
             os: tree.os,
             releases_in_doubt: in_doubt.count(),
@@ -407,14 +397,10 @@ fn undoes(end: &Step, start: &Step, reach: &Reach) -> bool {
 
 /// Each scope with its strata. Of scopes with the same strata, only the widest is kept.
 /// The scope of all cards comes first.
-fn scopes(
-    releases: &Releases,
-    response: Response,
-    strata: impl Iterator<Item = u32>,
-) -> Vec<(Setup, BTreeSet<u32>)> {
-    let mut scopes = BTreeMap::<_, Vec<u32>>::new();
-    for stratum in strata {
-        let keys = releases.votes.strata[stratum as usize].iter();
+fn scopes(releases: &Releases, response: Response, all: &[Stratum]) -> Vec<(Setup, Members)> {
+    let mut scopes = BTreeMap::new();
+    for (at, stratum) in all.iter().enumerate() {
+        let keys = releases.votes.strata.keys(stratum.index);
         let keys = keys.filter(|&(dimension, key)| {
             key != "unknown"
                 && (response == Response::Time
@@ -422,16 +408,17 @@ fn scopes(
                     || KNOWN_OF_A_FAILURE.contains(&dimension))
         });
         for scope in keys.map(Some).chain([None]) {
-            scopes.entry(scope).or_default().push(stratum);
+            let none = || Members::with_capacity(all.len());
+            scopes.entry(scope).or_insert_with(none).insert(at);
         }
     }
     let scopes = scopes
         .into_iter()
-        .map(|(key, strata)| (Setup::from_iter(key), BTreeSet::from_iter(strata)));
+        .map(|(key, members)| (Setup::from_iter(key), members));
     let mut scopes: Vec<_> = scopes.collect();
     scopes.sort_by(|(a, _), (b, _)| extra_for(a).total_cmp(&extra_for(b)));
     let mut seen = BTreeSet::new();
-    scopes.retain(|(_, strata)| seen.insert(strata.clone()));
+    scopes.retain(|(_, members)| seen.insert(members.clone()));
     scopes
 }
 

@@ -1,12 +1,13 @@
 //! Finds the positions at which some terms step up or down, and weighs the evidence for each.
 
+use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
 
 use super::fit::{Fit, cost};
 use super::method::{CLEAR_EVIDENCE, CONFIRMED, LARGEST_RESIDUAL, MIN_CONTRIBUTORS, SUSPECTED};
 use super::parents::Parents;
 use super::place::StepPlace;
-use super::terms::Term;
+use super::terms::{Stratum, Term};
 use crate::votes::ENOUGH_NETWORKS;
 
 /// One change can take a step on each of several branches, and as many to end it.
@@ -21,35 +22,36 @@ const EXTRA_FOR_A_RANGE: f64 = 3.0;
 /// evidence beyond the usual that a step in these terms needs to be reported. It also gives what
 /// speaks for each step.
 pub(super) fn segment<'a>(
-    terms: &[Term],
+    strata: &[&Stratum],
     parents: &'a Parents,
     smallest: f64,
     extra: f64,
 ) -> (Fit<'a>, Vec<Support>) {
-    let mut fit = Fit::new(terms, parents, Vec::new());
+    let mut fit = Fit::new(strata, parents, Vec::new());
     while fit.positions.len() < MOST_STEPS
         && let Some(more) = most_promising(
-            [(terms, &fit.residuals[..])],
+            fit.residuals(strata),
             parents,
             &fit.positions,
             CLEAR_EVIDENCE * 0.75,
             smallest,
         )
     {
-        let wider = Fit::new(terms, parents, [fit.positions.clone(), more].concat());
+        let wider = Fit::new(strata, parents, [fit.positions.clone(), more].concat());
         if fit.cost - wider.cost < CLEAR_EVIDENCE {
             break;
         }
-        fit = move_to_best_places(terms, wider);
+        fit = move_to_best_places(strata, wider);
     }
     loop {
         let steps = 0..fit.positions.len();
-        let supports = Support::of_each(terms, &fit);
+        let supports = Support::of_each(strata, &fit);
         let evidence: Vec<_> = supports.iter().map(|support| support.evidence).collect();
-        let needless = steps
-            .filter(|&step| evidence[step] < evidence_to_keep(terms, &fit, step, &evidence, extra));
+        let needless = steps.filter(|&step| {
+            evidence[step] < evidence_to_keep(strata, &fit, step, &evidence, extra)
+        });
         match needless.min_by(|&a, &b| evidence[a].total_cmp(&evidence[b])) {
-            Some(step) => fit = move_to_best_places(terms, fit.without(terms, step)),
+            Some(step) => fit = move_to_best_places(strata, fit.without(strata, step)),
             None => return (fit, supports),
         }
     }
@@ -59,7 +61,7 @@ pub(super) fn segment<'a>(
 /// or by taking half of its size, and with that its evidence. So a step in the same direction as
 /// its neighbour stays only if it can be reported, and one of the two can still be confirmed.
 fn evidence_to_keep(
-    terms: &[Term],
+    strata: &[&Stratum],
     fit: &Fit<'_>,
     step: usize,
     evidence: &[f64],
@@ -71,8 +73,9 @@ fn evidence_to_keep(
         .chain(fit.next_steps(step))
         .map(|other| {
             let mut between = HashSet::default();
-            let mut contributors = terms
+            let mut contributors = strata
                 .iter()
+                .flat_map(|one| &one.singles)
                 .filter(|term| fit.segment(term.to) == step.min(other) + 1);
             if !contributors
                 .any(|term| between.insert(term.contributor) && between.len() == MIN_CONTRIBUTORS)
@@ -98,7 +101,7 @@ pub(super) fn departs<'a>(
     most_promising(parts, parents, &[], CLEAR_EVIDENCE, smallest).is_some()
 }
 
-type WithResiduals<'a> = (&'a [Term], &'a [f32]);
+pub(super) type WithResiduals<'a> = (&'a Stratum, &'a [f32]);
 
 /// A score test of every step and range within a segment, which gives the best above `least`. It
 /// only proposes: a fit decides.
@@ -113,25 +116,28 @@ fn most_promising<'a>(
     // segment, and of the pairs that a step there would part.
     let mut below = vec![[0.0; 2]; parents.len()];
     let mut across = vec![[0.0; 2]; parents.len()];
-    let terms = parts
-        .into_iter()
-        .flat_map(|(terms, residuals)| terms.iter().zip(residuals));
-    terms.for_each(|(term, &residual)| {
-        let residual =
-            f64::from(residual).clamp(-LARGEST_RESIDUAL, LARGEST_RESIDUAL) * f64::from(term.noise);
-        let weight = term.precision();
-        let add = |sums: &mut [f64; 2], sum: f64, weight: f64| {
-            *sums = [sums[0] + sum, sums[1] + weight];
-        };
-        if term.is_pair {
-            let fork = parents.fork(term.from, term.to);
-            add(&mut across[term.to as usize], residual * weight, weight);
-            add(&mut across[term.from as usize], -residual * weight, weight);
-            add(&mut across[fork as usize], 0.0, -2.0 * weight);
-        } else {
-            add(&mut below[term.to as usize], residual * weight, weight);
+    let add = |sums: &mut [f64; 2], sum: f64, weight: f64| {
+        *sums = [sums[0] + sum, sums[1] + weight];
+    };
+    let weigh = |term: &Term, noise: f32, residual: f32| {
+        let residual = f64::from(residual).clamp(-LARGEST_RESIDUAL, LARGEST_RESIDUAL);
+        let weight = term.precision(noise);
+        (residual * f64::from(noise) * weight, weight)
+    };
+    for (stratum, residuals) in parts {
+        let (of_singles, of_pairs) = residuals.split_at(stratum.singles.len());
+        for (term, &residual) in stratum.singles.iter().zip(of_singles) {
+            let (sum, weight) = weigh(term, stratum.noise, residual);
+            add(&mut below[term.to as usize], sum, weight);
         }
-    });
+        for (term, &residual) in stratum.pairs.iter().zip(of_pairs) {
+            let (sum, weight) = weigh(term, stratum.pair_noise, residual);
+            let fork = parents.fork(term.from, term.to);
+            add(&mut across[term.to as usize], sum, weight);
+            add(&mut across[term.from as usize], -sum, weight);
+            add(&mut across[fork as usize], 0.0, -2.0 * weight);
+        }
+    }
     parents.sum_up(&mut below, positions);
     parents.sum_up(&mut across, &[]);
 
@@ -161,13 +167,13 @@ fn most_promising<'a>(
     Some([start].into_iter().chain(end).collect())
 }
 
-fn move_to_best_places<'a>(terms: &[Term], mut fit: Fit<'a>) -> Fit<'a> {
+fn move_to_best_places<'a>(strata: &[&Stratum], mut fit: Fit<'a>) -> Fit<'a> {
     for step in 0..fit.positions.len() {
-        let best = StepPlace::of(terms, &fit, step).best;
+        let best = StepPlace::of(strata, &fit, step).best;
         if best != fit.positions[step] {
             let mut positions = fit.positions.clone();
             positions[step] = best;
-            let moved = Fit::new(terms, fit.parents, positions);
+            let moved = Fit::new(strata, fit.parents, positions);
             if moved.cost <= fit.cost + 1e-6 {
                 fit = moved;
             }
@@ -179,7 +185,8 @@ fn move_to_best_places<'a>(terms: &[Term], mut fit: Fit<'a>) -> Fit<'a> {
 /// What speaks for one step of a fit.
 pub(super) struct Support {
     pub(super) evidence: f64,
-    /// The evidence that is left without the network that gives the most.
+    /// The evidence that is left without the network that gives the most. It is 0 for a step that
+    /// is too weak to be confirmed.
     pub(super) without_top_network: f64,
     /// The evidence from each stratum that has terms on both sides.
     pub(super) strata: Vec<(u32, f64)>,
@@ -193,53 +200,68 @@ pub(super) struct Support {
 }
 
 impl Support {
-    pub(super) fn of_each(terms: &[Term], fit: &Fit<'_>) -> Vec<Self> {
+    pub(super) fn of_each(strata: &[&Stratum], fit: &Fit<'_>) -> Vec<Self> {
         let steps = 0..fit.positions.len();
-        steps.map(|step| Self::of(terms, fit, step)).collect()
+        steps.map(|step| Self::of(strata, fit, step)).collect()
     }
 
-    pub(super) fn of(terms: &[Term], fit: &Fit<'_>, step: usize) -> Self {
-        let null = fit.without(terms, step);
+    pub(super) fn of(strata: &[&Stratum], fit: &Fit<'_>, step: usize) -> Self {
+        let null = fit.without(strata, step);
         let is_reached = fit.parents.below([fit.positions[step]]);
         let segments = [fit.before(step), step + 1];
-        let mut gains = (terms.iter().zip(null.residuals.iter().zip(&fit.residuals)))
-            .map(|(term, (&null, &own))| cost(term, null.into()) - cost(term, own.into()));
-        let mut networks = HashMap::<u32, f64>::default();
-        let mut strata = Vec::new();
-        let mut sides = <[HashMap<u32, u32>; 2]>::default();
-        let mut pairs = HashSet::default();
+        let evidence = null.cost - fit.cost;
+        let mut of_network = HashMap::<u32, f64>::default();
+        let mut spanning = Vec::new();
+        let [mut contributors, mut networks] = <[[FixedBitSet; 2]; 2]>::default();
+        let mut pairs = FixedBitSet::new();
         let mut sums = [(0.0, 0.0); 2];
-        for stratum in terms.chunk_by(|a, b| a.stratum == b.stratum) {
-            let singles = || stratum.iter().filter(|term| !term.is_pair);
-            let spans = [false, true]
-                .into_iter()
-                .all(|side| singles().any(|term| is_reached[term.to as usize] == side));
-            let mut evidence = 0.0;
-            for (term, gain) in stratum.iter().zip(&mut gains) {
-                evidence += gain;
-                *networks.entry(term.network).or_default() += gain;
-                let side = segments.iter().position(|&one| one == fit.segment(term.to));
-                if term.is_pair {
-                    pairs.extend((term.sign(&is_reached) != 0.0).then_some(term.contributor));
-                } else if spans && let Some(side) = side {
-                    sides[side].insert(term.contributor, term.network);
+        for ((stratum, own), (_, null)) in fit.residuals(strata).zip(null.residuals(strata)) {
+            if !stratum.has_several_positions() {
+                continue;
+            }
+            let mut of_stratum = 0.0;
+            for ((term, _), (&own, &null)) in stratum.terms().zip(own.iter().zip(null)) {
+                let gain = cost(term, null.into()) - cost(term, own.into());
+                of_stratum += gain;
+                if evidence >= CONFIRMED {
+                    *of_network.entry(term.network).or_default() += gain;
+                }
+            }
+            let has_side = |side| {
+                stratum
+                    .singles
+                    .iter()
+                    .any(|term| is_reached[term.to as usize] == side)
+            };
+            if !has_side(false) || !has_side(true) {
+                continue;
+            }
+            spanning.push((stratum.index, of_stratum));
+            for term in &stratum.singles {
+                if let Some(side) = segments.iter().position(|&one| one == fit.segment(term.to)) {
+                    contributors[side].grow_and_insert(term.contributor as usize);
+                    networks[side].grow_and_insert(term.network as usize);
                     sums[side].0 += f64::from(term.weight * term.value);
                     sums[side].1 += f64::from(term.weight);
                 }
             }
-            strata.extend(spans.then_some((stratum[0].stratum, evidence)));
+            for pair in stratum
+                .pairs
+                .iter()
+                .filter(|pair| pair.sign(&is_reached) != 0.0)
+            {
+                pairs.grow_and_insert(pair.contributor as usize);
+            }
         }
-        let evidence = null.cost - fit.cost;
+        let top_network = of_network.into_values().reduce(f64::max);
         Self {
             evidence,
-            without_top_network: evidence - networks.into_values().fold(0.0, f64::max),
-            strata,
-            networks: sides
-                .each_ref()
-                .map(|side| side.values().collect::<HashSet<_>>().len()),
-            contributors: sides.map(|side| side.len()),
+            without_top_network: top_network.map_or(0.0, |top| evidence - top.max(0.0)),
+            strata: spanning,
+            networks: networks.map(|side| side.count_ones(..)),
+            contributors: contributors.map(|side| side.count_ones(..)),
             means: sums.map(|(sum, weight)| sum / f64::max(weight, f64::MIN_POSITIVE)),
-            pairs: pairs.len(),
+            pairs: pairs.count_ones(..),
         }
     }
 

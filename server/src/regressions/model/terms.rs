@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use firstcall_hardware::DriverOs;
 use firstcall_report::{Platform, stats};
+use foldhash::HashMap;
 
-use super::method::{LARGEST_RESIDUAL, NETWORK_WEIGHT};
+use super::method::NETWORK_WEIGHT;
+use super::noise;
 use super::tree::ReleaseTree;
 use crate::identity::grouping::DriverVersion;
 use crate::identity::{Dimension, Names, Series, Setup};
@@ -34,17 +36,11 @@ pub(super) enum Response {
 /// a release, or one side of a comparison.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Term {
-    /// The card and conditions. Terms are always kept in the order of their strata, and within one
-    /// the pairs come last.
-    pub(super) stratum: u32,
-    pub(super) is_pair: bool,
     /// The term shows the steps that reach `to`, less those that reach `from`. `from` is the root
     /// unless the term is a pair.
     pub(super) from: u32,
     pub(super) to: u32,
     pub(super) value: f32,
-    /// The standard deviation of `value`.
-    pub(super) noise: f32,
     /// A key's single values have a weight of 1 between them. Its pairs have 1 for each step.
     pub(super) weight: f32,
     pub(super) contributor: u32,
@@ -58,28 +54,44 @@ impl Term {
         f64::from(to) - f64::from(from)
     }
 
-    pub(super) fn precision(&self) -> f64 {
-        f64::from(self.weight / (self.noise * self.noise))
+    pub(super) fn precision(&self, noise: f32) -> f64 {
+        f64::from(self.weight / (noise * noise))
     }
 }
 
-pub(super) fn has_several_positions(stratum: &[Term]) -> bool {
-    stratum.iter().any(|term| term.to != stratum[0].to)
+/// The terms of one card in like conditions, which share a baseline.
+#[derive(Default)]
+pub(super) struct Stratum {
+    /// An index into [`ExtractedVotes::strata`].
+    pub(super) index: u32,
+    /// Both are in the order of their positions. There is at least one single value.
+    pub(super) singles: Vec<Term>,
+    pub(super) pairs: Vec<Term>,
+    /// The standard deviation of a single value, and of a pair.
+    pub(super) noise: f32,
+    pub(super) pair_noise: f32,
 }
 
-/// The terms that can show a step, each with its index. A stratum with one position cannot, since
-/// its baseline fits any step.
-pub(super) fn comparable(terms: &[Term]) -> impl Iterator<Item = (usize, &Term)> {
-    let strata = terms.chunk_by(|a, b| a.stratum == b.stratum);
-    let marked = strata.flat_map(|stratum| {
-        let is_comparable = has_several_positions(stratum);
-        stratum
-            .iter()
-            .map(move |term| is_comparable.then_some(term))
-    });
-    marked
-        .enumerate()
-        .filter_map(|(index, term)| Some((index, term?)))
+impl Stratum {
+    pub(super) fn len(&self) -> usize {
+        self.singles.len() + self.pairs.len()
+    }
+
+    /// The single values and then the pairs, each with its noise.
+    pub(super) fn terms(&self) -> impl Iterator<Item = (&Term, f32)> {
+        let singles = self.singles.iter().map(|term| (term, self.noise));
+        singles.chain(self.pairs.iter().map(|term| (term, self.pair_noise)))
+    }
+
+    /// The single values at each position.
+    pub(super) fn cells(&self) -> impl Iterator<Item = &[Term]> {
+        self.singles.chunk_by(|a, b| a.to == b.to)
+    }
+
+    /// With one position it cannot show a step, since its baseline fits any.
+    pub(super) fn has_several_positions(&self) -> bool {
+        self.singles[0].to != self.singles[self.singles.len() - 1].to
+    }
 }
 
 /// Whose releases a platform has, from the platform's key.
@@ -111,12 +123,11 @@ pub(crate) fn releases(
     // Linux distributions share a driver and a kernel. Each release of Windows has its own driver model.
     strata.extend((platform == "windows").then_some(Dimension::Os));
     let mut votes = votes.extract(series, Dimension::Driver, &strata);
-    let has_card = |setup: &Setup| {
-        setup
-            .get(Dimension::Card)
-            .is_some_and(|card| names.is_listed(Dimension::Card, card))
+    let has_card = |stratum| {
+        let card = votes.strata.get(stratum, Dimension::Card);
+        card.is_some_and(|card| names.is_listed(Dimension::Card, card))
     };
-    let has_card: Vec<_> = votes.strata.iter().map(has_card).collect();
+    let has_card: Vec<_> = (0..votes.strata.len() as u32).map(has_card).collect();
     votes.votes.retain(|vote| has_card[vote.stratum as usize]);
     let version = |key: &String| {
         if !names.is_listed(Dimension::Driver, key) {
@@ -151,39 +162,41 @@ impl Releases {
         }
     }
 
-    pub(super) fn terms(&self, response: Response) -> Vec<Term> {
-        terms(&self.votes, &self.positions, response)
+    pub(super) fn strata(&self, response: Response) -> Vec<Stratum> {
+        strata(&self.votes, &self.positions, response)
     }
 
     pub(super) fn card(&self, stratum: u32) -> &str {
-        let setup = &self.votes.strata[stratum as usize];
-        setup.get(Dimension::Card).unwrap_or_default()
+        let card = self.votes.strata.get(stratum, Dimension::Card);
+        card.unwrap_or_default()
     }
 }
 
 /// `positions` places each of the votes' keys. Votes with no place are left out.
-pub(super) fn terms(
+pub(super) fn strata(
     votes: &ExtractedVotes,
     positions: &[Option<u32>],
     response: Response,
-) -> Vec<Term> {
-    let mut first_alike = foldhash::HashMap::default();
-    let strata = votes
-        .strata
-        .iter()
-        .zip(0..)
-        .map(|(setup, own)| match response {
-            Response::Time => own,
-            Response::Failure => *first_alike
-                .entry(KNOWN_OF_A_FAILURE.map(|dimension| setup.get(dimension)))
-                .or_insert(own),
-        });
-    let strata: Vec<u32> = strata.collect();
+) -> Vec<Stratum> {
+    let indexes = 0..votes.strata.len() as u32;
+    let joined = match response {
+        Response::Time => indexes.clone().collect(),
+        Response::Failure => votes.strata.first_alike(&KNOWN_OF_A_FAILURE),
+    };
+    let mut sizes = vec![0; joined.len()];
+    for vote in &votes.votes {
+        let is_placed = positions[vote.key as usize].is_some();
+        sizes[joined[vote.stratum as usize] as usize] += usize::from(is_placed);
+    }
+    let empty = |(index, size)| Stratum {
+        index,
+        singles: Vec::with_capacity(size),
+        ..Stratum::default()
+    };
+    let mut strata: Vec<_> = indexes.zip(sizes).map(empty).collect();
 
-    // A vote gives at most a single value and a pair.
-    let mut terms = Vec::with_capacity(2 * votes.votes.len());
     let mut own = Vec::new();
-    let mut keys_of_network = foldhash::HashMap::<u32, f32>::default();
+    let mut networks = Vec::new();
     for of_key in votes.votes.chunk_by(|a, b| a.contributor == b.contributor) {
         own.clear();
         own.extend(of_key.iter().filter_map(|vote| {
@@ -191,160 +204,91 @@ pub(super) fn terms(
                 Response::Time => vote.median?.max(1.0).ln(),
                 Response::Failure => f32::from(u8::from(vote.failed?)),
             };
-            Some(Term {
-                stratum: strata[vote.stratum as usize],
-                is_pair: false,
+            let term = Term {
                 from: 0,
                 to: positions[vote.key as usize]?,
                 value,
-                noise: 0.0,
                 weight: 1.0,
                 contributor: vote.contributor,
                 network: vote.network,
-            })
+            };
+            Some((joined[vote.stratum as usize], term))
         }));
-        if let Some(first) = own.first() {
-            *keys_of_network.entry(first.network).or_default() += 1.0;
-            add_terms_of_key(&mut own, &mut terms);
+        if let Some((_, first)) = own.first() {
+            networks.push(first.network);
+            add_terms_of_key(&mut own, &mut strata);
         }
     }
-    if keys_of_network.len() >= ENOUGH_NETWORKS {
-        keys_of_network.retain(|_, keys| *keys > NETWORK_WEIGHT as f32);
-        for term in &mut terms {
-            term.weight *= keys_of_network
-                .get(&term.network)
-                .map_or(1.0, |keys| NETWORK_WEIGHT as f32 / keys);
+    strata.retain(|stratum| !stratum.singles.is_empty());
+
+    let shares = shares_of_crowded_networks(networks);
+    for stratum in &mut strata {
+        for terms in [&mut stratum.singles, &mut stratum.pairs] {
+            if !shares.is_empty() {
+                for term in &mut *terms {
+                    term.weight *= shares.get(&term.network).unwrap_or(&1.0);
+                }
+            }
+            terms.sort_unstable_by_key(order);
+            terms.shrink_to_fit();
         }
     }
-    // The last part of the order is arbitrary, but the same on every server.
-    terms.sort_unstable_by_key(|term| {
-        let scrambled = term
-            .value
-            .to_bits()
-            .wrapping_mul(0x9e37_79b9)
-            .rotate_left(16);
-        // One number is quicker to compare than four.
-        let parts = [
-            2 * term.stratum + u32::from(term.is_pair),
-            term.to,
-            term.from,
-            scrambled,
-        ];
-        let number = parts
-            .into_iter()
-            .fold(0, |all, part| all << 32 | u128::from(part));
-        (number, term.weight.to_bits())
-    });
-    measure_noise(&mut terms, response);
-    terms
+    noise::measure(&mut strata, response);
+    strata
 }
 
-/// One key on one stratum is taken to be one machine.
-fn add_terms_of_key(own: &mut [Term], terms: &mut Vec<Term>) {
-    own.sort_unstable_by_key(|term| (term.stratum, term.to));
-    let start = terms.len();
-    for same in own.chunk_by(|a, b| (a.stratum, a.to) == (b.stratum, b.to)) {
-        let median = stats::median_of(same.iter().map(|term| f64::from(term.value)));
-        terms.push(Term {
-            value: median.unwrap_or_default() as f32,
-            ..same[0]
-        });
+/// By position. The rest of the order is arbitrary, but the same on every server. One number is
+/// quicker to compare than four.
+fn order(term: &Term) -> u128 {
+    let scrambled = term.value.to_bits().wrapping_mul(0x9e37_79b9);
+    let parts = [
+        term.to,
+        term.from,
+        scrambled.rotate_left(16),
+        term.weight.to_bits(),
+    ];
+    parts
+        .into_iter()
+        .fold(0, |all, part| all << 32 | u128::from(part))
+}
+
+/// The weight that is left to each key of the networks that have too many. `networks` has each key's.
+fn shares_of_crowded_networks(mut networks: Vec<u32>) -> HashMap<u32, f32> {
+    networks.sort_unstable();
+    let all = networks.chunk_by(u32::eq);
+    if all.clone().take(ENOUGH_NETWORKS).count() < ENOUGH_NETWORKS {
+        return HashMap::default();
     }
-    let end = terms.len();
-    let machines = terms[start..].chunk_by(|a, b| a.stratum == b.stratum);
+    let shares = all.map(|keys| (keys[0], NETWORK_WEIGHT as f32 / keys.len() as f32));
+    shares.filter(|(_, share)| *share < 1.0).collect()
+}
+
+/// `own` are a key's values, each with its stratum. One key on one stratum is taken to be one machine.
+fn add_terms_of_key(own: &mut Vec<(u32, Term)>, strata: &mut [Stratum]) {
+    let place = |(stratum, term): &(u32, Term)| u64::from(*stratum) << 32 | u64::from(term.to);
+    own.sort_unstable_by_key(place);
+    for same in own.chunk_by_mut(|a, b| place(a) == place(b)) {
+        if same.len() > 1 {
+            let median = stats::median_of(same.iter().map(|(_, term)| f64::from(term.value)));
+            same[0].1.value = median.unwrap_or_default() as f32;
+        }
+    }
+    own.dedup_by_key(|one| place(one));
+    let machines = own.chunk_by(|a, b| a.0 == b.0);
     let paired_machines = machines.filter(|machine| machine.len() > 1).count();
-    for index in start..end {
-        terms[index].weight = 1.0 / (end - start) as f32;
-        let earlier = terms[index.max(start + 1) - 1];
-        let later = terms[index];
-        if index > start && earlier.stratum == later.stratum {
-            terms.push(Term {
-                is_pair: true,
+    let weight = 1.0 / own.len() as f32;
+    for &(stratum, term) in &*own {
+        let Stratum { singles, pairs, .. } = &mut strata[stratum as usize];
+        if let Some(earlier) = singles.last()
+            && earlier.contributor == term.contributor
+        {
+            pairs.push(Term {
                 from: earlier.to,
-                value: later.value - earlier.value,
+                value: term.value - earlier.value,
                 weight: 1.0 / paired_machines as f32,
-                ..later
+                ..term
             });
         }
+        singles.push(Term { weight, ..term });
     }
-}
-
-/// The noise comes from the differences between neighbouring terms, which a step hardly affects.
-/// Each estimate starts from a prior, which real differences outweigh as they come.
-fn measure_noise(terms: &mut [Term], response: Response) {
-    let (prior, floor) = match response {
-        Response::Time => (0.2, 0.05),
-        Response::Failure => (0.4, 0.4),
-    };
-    // Neighbours on one release have no step between them, so they alone count once there are enough.
-    const ENOUGH: usize = 100;
-    let neighbours = if differences(terms, Neighbours::OnOneRelease).count() >= ENOUGH {
-        Neighbours::OnOneRelease
-    } else {
-        Neighbours::InOneStratum
-    };
-    let all = || differences(terms, neighbours);
-    // Wild values would inflate the estimate, so a median first tells which those are.
-    let rough = super::fit::weighted_median(
-        &mut all().map(|(d, w)| (d as f32, w as f32)).collect::<Vec<_>>(),
-    );
-    let limit = 4.0 * (1.48 * f64::from(rough)).max(floor);
-    let (spread, count) = root_mean_square(all().filter(|(d, _)| *d < limit), prior, 2.0);
-    // With few differences the estimate may be too small, so it is raised much as Student's t would.
-    let caution = 1.0 + 3.0 / count;
-    let spread = spread.max(floor);
-    let capped =
-        |(difference, weight): (f64, f64)| (difference.min(LARGEST_RESIDUAL * spread), weight);
-
-    let mut pairs: Vec<_> = terms.iter().filter(|term| term.is_pair).copied().collect();
-    pairs.sort_by_key(|term| (term.to, term.from));
-    // Two runs on one machine usually differ less than two machines do.
-    let (pair_spread, _) = root_mean_square(
-        differences(&pairs, Neighbours::Pairs).map(capped),
-        0.8 * spread,
-        6.0,
-    );
-    for stratum in terms.chunk_by_mut(|a, b| a.stratum == b.stratum) {
-        let (own, _) = root_mean_square(differences(stratum, neighbours).map(capped), spread, 30.0);
-        for term in stratum {
-            let spread = if term.is_pair { pair_spread } else { own };
-            term.noise = (spread.max(floor) * caution) as f32;
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Neighbours {
-    InOneStratum,
-    /// In one stratum too.
-    OnOneRelease,
-    Pairs,
-}
-
-/// The size of each difference between comparable neighbours, scaled to one term's noise, with its weight.
-fn differences(terms: &[Term], neighbours: Neighbours) -> impl Iterator<Item = (f64, f64)> {
-    terms.array_windows().filter_map(move |[a, b]| {
-        let are_alike =
-            a.stratum == b.stratum && !a.is_pair && !b.is_pair && a.contributor != b.contributor;
-        let is_comparable = match neighbours {
-            Neighbours::InOneStratum => are_alike,
-            Neighbours::OnOneRelease => are_alike && a.to == b.to,
-            Neighbours::Pairs => (a.from, a.to) == (b.from, b.to),
-        };
-        let difference = f64::from((a.value - b.value).abs()) / std::f64::consts::SQRT_2;
-        is_comparable.then_some((difference, f64::from(a.weight.min(b.weight))))
-    })
-}
-
-/// Also gives the total weight.
-fn root_mean_square(
-    values: impl Iterator<Item = (f64, f64)>,
-    prior: f64,
-    prior_weight: f64,
-) -> (f64, f64) {
-    let start = (prior_weight * prior * prior, prior_weight);
-    let (sum, weight) = values.fold(start, |(sum, all), (value, weight)| {
-        (sum + weight * value * value, all + weight)
-    });
-    ((sum / weight).sqrt(), weight)
 }

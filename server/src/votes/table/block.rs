@@ -8,7 +8,7 @@ use super::codes::Codes;
 use crate::identity::Dimension;
 
 /// The contributors of a block, whose codes follow each other.
-pub(super) const CONTRIBUTORS: u32 = 256;
+pub(super) const CONTRIBUTORS: u32 = 128;
 
 /// The columns of codes after those of the dimensions. Each code is an index into the table's
 /// dictionary of that name.

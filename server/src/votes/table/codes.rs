@@ -32,23 +32,12 @@ impl Codes {
         }
     }
 
-    /// The rows whose code `passes`.
-    pub(super) fn rows(&self, passes: &[bool]) -> Vec<u32> {
-        fn of<T: Copy + Into<u32>>(codes: &[T], passes: &[bool]) -> Vec<u32> {
-            let mut rows: Vec<u32> = (0..codes.len() as u32).collect();
-            keep(&mut rows, |row| passes[codes[row as usize].into() as usize]);
-            rows.shrink_to_fit();
-            rows
-        }
-        match self {
-            Self::Narrow(codes) => of(codes, passes),
-            Self::Wide(codes) => of(codes, passes),
-        }
-    }
-
     /// Keeps those of `rows` whose code `passes`.
     pub(super) fn retain(&self, rows: &mut Vec<u32>, passes: &[bool]) {
-        keep(rows, |row| passes[self.get(row)]);
+        match self {
+            Self::Narrow(codes) => keep(rows, codes, passes),
+            Self::Wide(codes) => keep(rows, codes, passes),
+        }
     }
 
     pub(super) fn shrink_to_fit(&mut self) {
@@ -60,12 +49,13 @@ impl Codes {
 }
 
 /// As `Vec::retain`, but without a branch for the processor to guess wrongly.
-fn keep(rows: &mut Vec<u32>, test: impl Fn(u32) -> bool) {
+fn keep<T: Copy + Into<u32>>(rows: &mut Vec<u32>, codes: &[T], passes: &[bool]) {
+    let all = &mut rows[..];
     let mut kept = 0;
-    for index in 0..rows.len() {
-        let row = rows[index];
-        rows[kept] = row;
-        kept += usize::from(test(row));
+    for index in 0..all.len() {
+        let row = all[index];
+        all[kept] = row;
+        kept += usize::from(passes[codes[row as usize].into() as usize]);
     }
     rows.truncate(kept);
 }

@@ -45,7 +45,7 @@ impl KeyColumn {
 
     /// The keys in their order, and for each code the place of its key there. Place 0 is for the
     /// rows without a key.
-    pub(super) fn sorted_keys(&self) -> (Vec<&str>, Vec<u32>) {
+    pub(super) fn sorted_keys(&self) -> (Vec<SmolStr>, Vec<u32>) {
         let mut order: Vec<_> = (0..self.keys.len()).collect();
         order.sort_unstable_by_key(|&key| &self.keys[key]);
         let mut places = vec![0; order.len()];
@@ -54,15 +54,20 @@ impl KeyColumn {
         }
         let place = |(key, _): &(u32, _)| places[*key as usize];
         (
-            order.iter().map(|&key| self.keys[key].as_str()).collect(),
+            order.iter().map(|&key| self.keys[key].clone()).collect(),
             self.spellings.iter().map(place).collect(),
         )
     }
 
+    pub(super) fn key(&self, code: usize) -> Option<&str> {
+        let (key, _) = self.spellings[code];
+        (key != ABSENT).then(|| self.keys[key as usize].as_str())
+    }
+
     /// For each code, whether it has a key that passes `test`.
     pub(super) fn passing(&self, test: impl Fn(&str) -> bool) -> Vec<bool> {
-        let passes = |&(key, _): &(u32, _)| key != ABSENT && test(&self.keys[key as usize]);
-        self.spellings.iter().map(passes).collect()
+        let passes = |code| self.key(code).is_some_and(&test);
+        (0..self.spellings.len()).map(passes).collect()
     }
 
     pub(super) fn code_of(&mut self, vote: &Vote) -> u32 {
@@ -124,7 +129,9 @@ impl KeyColumn {
                 break;
             }
             let codes = self.codes(block);
-            for row in codes.rows(&is_open) {
+            let mut rows = (0..block.len()).collect();
+            codes.retain(&mut rows, &is_open);
+            for row in rows {
                 let code = codes.get(row);
                 let source = source(block.contributors[row as usize]);
                 if is_open[code] && !sources[code].contains(&source) {

@@ -16,16 +16,16 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use firstcall_report::{Nanos, PublicKey};
+use firstcall_report::PublicKey;
 use strum::{EnumCount, VariantArray};
 
 use super::{Contributor, ENOUGH_NETWORKS, Network, StartFailure, Vote};
 use crate::identity::{Dimension, Names, Series};
 use block::Block;
 use column::KeyColumn;
-#[cfg(test)]
-pub(crate) use query::ExtractedVote;
 pub(crate) use query::{ExtractedVotes, Selection, SeriesCounts};
+#[cfg(test)]
+pub(crate) use {groups::Setups, query::ExtractedVote};
 
 /// Gives each distinct value a code: its index.
 type Dictionary<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
@@ -66,13 +66,6 @@ struct Detail {
     reports: u32,
     error: Option<u32>,
     high_bits: u32,
-}
-
-impl Detail {
-    fn median(self, low_bits: u32) -> Option<Nanos> {
-        let nanos = u64::from(self.high_bits) << 32 | u64::from(low_bits);
-        (self.reports > 0).then_some(Nanos(nanos))
-    }
 }
 
 impl Default for VoteTable {

@@ -1,18 +1,18 @@
 //! How every question is answered: filter the rows, group them, and take exact quartiles.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use firstcall_report::{Nanos, PublicKey};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::block::{Block, DETAILS, FAILURE, SINCE};
-use super::groups::Numbering;
+use super::groups::{Numbering, Setups};
 use super::reader::Reader;
 use super::sample::Sample;
 use super::{Dictionary, VoteTable, code};
-use crate::identity::{Dimension, Filter, Series, Setup};
+use crate::identity::{Dimension, Filter, Series};
 use crate::votes::vote::month_number;
 use crate::votes::{Figures, StartFailure, VoteGroup};
 
@@ -20,6 +20,7 @@ use crate::votes::{Figures, StartFailure, VoteGroup};
 const MOST_SERIES: usize = 150;
 /// Fewer values are not worth handing to another thread.
 const VALUES_FOR_A_CORE: usize = 20_000;
+const BLOCKS_FOR_A_CORE: usize = 100;
 /// The values of this many rows fit the processor's cache.
 const ROWS_AT_ONCE: usize = 64;
 
@@ -43,7 +44,7 @@ pub(super) struct Part<'a> {
 /// The votes on one series, copied out so that long work on them does not hold the table.
 pub(crate) struct ExtractedVotes {
     pub(crate) keys: Vec<String>,
-    pub(crate) strata: Vec<Setup>,
+    pub(crate) strata: Setups,
     /// Those of one contributor are next to each other.
     pub(crate) votes: Vec<ExtractedVote>,
 }
@@ -73,18 +74,22 @@ impl VoteTable {
         // The dimensions begin with those that leave the fewest rows.
         let mut tests: Vec<_> = filter.setup.iter().map(has_key).collect();
         tests.push((SINCE, self.since.iter().map(has_month).collect()));
-        let (first, passes) = tests.remove(0);
-        let parts = self.blocks.iter().map(|block| Part {
-            rows: block.columns[first].rows(&passes),
-            block,
+        let blocks = self.blocks.par_iter().with_min_len(BLOCKS_FOR_A_CORE);
+        let parts = blocks.map_init(Vec::new, |rows, block| {
+            rows.clear();
+            rows.extend(0..block.len());
+            for (column, passes) in &tests {
+                block.columns[*column].retain(rows, passes);
+            }
+            Part {
+                block,
+                rows: rows.clone(),
+            }
         });
-        let selection = Selection {
+        Selection {
             table: self,
-            parts: parts.collect(),
-        };
-        tests.iter().fold(selection, |selection, (column, passes)| {
-            selection.passing(*column, passes)
-        })
+            parts: parts.filter(|part| !part.rows.is_empty()).collect(),
+        }
     }
 
     /// For each of `failures`, whether it passes `test`.
@@ -94,9 +99,22 @@ impl VoteTable {
     }
 }
 
-impl Selection<'_> {
+impl<'a> Selection<'a> {
     pub(super) fn len(&self) -> usize {
         self.parts.iter().map(|part| part.rows.len()).sum()
+    }
+
+    /// The keys that some row has.
+    pub(crate) fn keys(&self, dimension: Dimension) -> BTreeSet<&'a str> {
+        let column = self.table.column(dimension);
+        let mut is_used = vec![false; column.spelling_count()];
+        for Part { block, rows } in &self.parts {
+            for &row in rows {
+                is_used[column.codes(block).get(row)] = true;
+            }
+        }
+        let used = (0..is_used.len()).filter(|&code| is_used[code]);
+        used.filter_map(|code| column.key(code)).collect()
     }
 
     /// Keeps the rows whose code in a column `passes`.
@@ -155,12 +173,13 @@ impl Selection<'_> {
         let sample = |parts: &[Part<'_>]| {
             let mut reader = Reader::new(table, std::slice::from_ref(series));
             let mut all = splits.map(|_| HashMap::<u128, Sample>::default());
+            let mut numbers = Vec::new();
             for part in parts {
                 let seen = reader.read(part.block, &part.rows);
                 for (samples, numbering) in all.iter_mut().zip(&numberings) {
                     let Some(numbering) = numbering else { continue };
-                    for (number, seen) in numbering.numbers(part.block, seen).into_iter().zip(seen)
-                    {
+                    numbering.number(part.block, seen, &mut numbers);
+                    for (&number, seen) in numbers.iter().zip(seen) {
                         samples.entry(number).or_default().add(seen, table);
                     }
                 }
@@ -228,19 +247,20 @@ impl Selection<'_> {
         let is_machine_fault = table.failure_test(|failure| failure.machine_fault);
         let mut reader = Reader::new(table, std::slice::from_ref(series));
         let mut votes = Vec::with_capacity(self.len());
+        let [mut of_keys, mut of_strata] = <[Vec<u128>; 2]>::default();
         for part in &self.parts {
             let seen = reader.read(part.block, &part.rows);
-            let [of_keys, of_strata] =
-                [&by_key, &by_stratum].map(|by| by.numbers(part.block, seen));
-            for ((seen, key), stratum) in seen.iter().zip(of_keys).zip(of_strata) {
+            by_key.number(part.block, seen, &mut of_keys);
+            by_stratum.number(part.block, seen, &mut of_strata);
+            for ((seen, &key), &stratum) in seen.iter().zip(&of_keys).zip(&of_strata) {
                 let is_machine_fault = is_machine_fault[part.block.columns[FAILURE].get(seen.row)];
                 votes.extend((key != 0).then(|| ExtractedVote {
                     key: code(&mut keys, key),
                     stratum: code(&mut strata, stratum),
                     contributor: seen.contributor,
                     network: table.source(seen.contributor),
-                    median: seen.median.map(|median| median.0 as f32),
-                    failed: (!is_machine_fault).then_some(seen.error.is_some()),
+                    median: seen.median().map(|median| median.0 as f32),
+                    failed: (!is_machine_fault).then_some(seen.error().is_some()),
                 }));
             }
         }
@@ -250,9 +270,9 @@ impl Selection<'_> {
             vote.key = key_places[vote.key as usize];
             vote.stratum = stratum_places[vote.stratum as usize];
         }
-        let key = |setup: &Setup| setup.get(along).unwrap_or_default().to_owned();
+        let key = |index| keys.get(index, along).unwrap_or_default().to_owned();
         ExtractedVotes {
-            keys: keys.iter().map(key).collect(),
+            keys: (0..keys.len() as u32).map(key).collect(),
             strata,
             votes,
         }

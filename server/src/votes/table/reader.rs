@@ -2,8 +2,8 @@
 
 use firstcall_report::Nanos;
 
-use super::VoteTable;
 use super::block::{Block, DETAILS, LAYOUT};
+use super::{Detail, VoteTable};
 use crate::identity::Series;
 
 /// What one vote says of one series.
@@ -13,9 +13,23 @@ pub(super) struct Observation {
     pub(super) series: u32,
     /// Equal for the votes of one contributor.
     pub(super) contributor: u32,
-    pub(super) median: Option<Nanos>,
-    pub(super) reports: u32,
-    pub(super) error: Option<u32>,
+    detail: Detail,
+    low_bits: u32,
+}
+
+impl Observation {
+    pub(super) fn median(&self) -> Option<Nanos> {
+        let nanos = u64::from(self.detail.high_bits) << 32 | u64::from(self.low_bits);
+        (self.reports() > 0).then_some(Nanos(nanos))
+    }
+
+    pub(super) fn reports(&self) -> u32 {
+        self.detail.reports
+    }
+
+    pub(super) fn error(&self) -> Option<u32> {
+        self.detail.error
+    }
 }
 
 pub(super) struct Reader<'a> {
@@ -62,15 +76,16 @@ impl<'a> Reader<'a> {
             }
             let (_, details) = &self.table.details[block.columns[DETAILS].get(row)];
             let medians = block.medians(row);
-            self.seen
-                .extend(places.iter().map(|&(series, place)| Observation {
+            let contributor = block.contributors[row as usize];
+            for &(series, place) in &*places {
+                self.seen.push(Observation {
                     row,
                     series,
-                    contributor: block.contributors[row as usize],
-                    median: details[place].median(medians[place]),
-                    reports: details[place].reports,
-                    error: details[place].error,
-                }));
+                    contributor,
+                    detail: details[place],
+                    low_bits: medians[place],
+                });
+            }
         }
         &self.seen
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use firstcall_report::Nanos;
+use smallvec::SmallVec;
 
 use super::VoteTable;
 use super::reader::Observation;
@@ -35,7 +36,7 @@ fn sort(values: &mut [Nanos]) {
 #[derive(Clone, Default)]
 struct Outcomes {
     count: usize,
-    medians: Vec<Nanos>,
+    medians: SmallVec<[Nanos; 4]>,
     errors: Vec<u32>,
 }
 
@@ -52,12 +53,19 @@ impl Outcomes {
     }
 
     /// The median of their timings, and a failure if half or more failed. It leaves none.
-    #[inline]
+    #[inline(always)]
     fn merge(&mut self, table: &VoteTable) -> MedianOrError {
-        let all = &mut self.medians;
-        sort(all);
-        let middle = |last: usize| Nanos((all[last / 2].0 + all[all.len() / 2].0).div_ceil(2));
-        let median = all.len().checked_sub(1).map(middle);
+        let all = &mut self.medians[..];
+        let mean = |a: Nanos, b: Nanos| Nanos((a.0 + b.0).div_ceil(2));
+        let median = match *all {
+            [] => None,
+            [a] => Some(a),
+            [a, b] => Some(mean(a, b)),
+            _ => {
+                sort(all);
+                Some(mean(all[(all.len() - 1) / 2], all[all.len() / 2]))
+            }
+        };
         let mut error = None;
         if self.errors.len() * 2 >= self.count {
             error = self
@@ -87,17 +95,17 @@ pub(super) struct Sample {
 
 impl Sample {
     /// One key's votes must be added one after another.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, seen: &Observation, table: &VoteTable) {
         if seen.contributor != self.contributor {
             self.finish_contributor(table);
             self.contributor = seen.contributor;
         }
-        self.figures.votes += u64::from(seen.median.is_some());
-        self.figures.reports += u64::from(seen.reports);
+        self.figures.votes += u64::from(seen.median().is_some());
+        self.figures.reports += u64::from(seen.reports());
         self.votes.add(MedianOrError {
-            median: seen.median,
-            error: seen.error,
+            median: seen.median(),
+            error: seen.error(),
         });
     }
 
@@ -148,7 +156,7 @@ impl Sample {
         (figures, self.medians)
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish_contributor(&mut self, table: &VoteTable) {
         if self.votes.count == 0 {
             return;

@@ -1,5 +1,7 @@
 //! The server's own tests hold the table's figures equal to SQL's. These cover the rest.
 
+use firstcall_report::Nanos;
+
 use super::*;
 use crate::identity::{Filter, Setup, Spelling};
 use crate::votes::{Vote, VoteValue};

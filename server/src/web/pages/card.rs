@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 
 use firstcall_report::stats;
 
+use super::list::FOR_BRANCHES;
 use crate::identity::Dimension::{self, Card, Driver, Os, Platform};
 use crate::identity::{Filter, Name, Names, Series, Setup};
+use crate::regressions::advice::DriverKnowledge;
 use crate::regressions::model::DriverChange;
-use crate::votes::VoteGroup;
 use crate::votes::peers::NORMAL_FACTOR;
+use crate::votes::{Selection, VoteGroup, VoteTable};
 use crate::web::chart::{ChartLine, Lines, Point};
 use crate::web::context::RequestContext;
 use crate::web::links;
 use crate::web::parts::{Cell, Column, Figure, Table, events, ranking, spread};
-use crate::web::problem::Result;
+
 use crate::web::{selection, words};
 
 const MOST_DRIVERS_DRAWN: usize = 60;
@@ -29,59 +31,87 @@ pub(super) struct AcrossDrivers {
     pub(super) all: String,
 }
 
+/// What [`AcrossDrivers`] is made from.
+pub(super) struct DriverFigures {
+    /// The groups of [`FOR_BRANCHES`].
+    pub(super) by_platform: Vec<VoteGroup>,
+    by_system: Vec<VoteGroup>,
+    steps: Vec<DriverChange>,
+}
+
+impl DriverFigures {
+    /// `filter` has a card, and `votes` are those that pass it.
+    pub(super) fn of(
+        table: &VoteTable,
+        votes: &Selection<'_>,
+        filter: &Filter,
+        series: &Series,
+        knowledge: &DriverKnowledge,
+    ) -> Self {
+        let names = table.names();
+        let card = filter.setup.get(Card).unwrap_or_default();
+        let splits = [FOR_BRANCHES, &[Driver, Os]].map(Some);
+        let wider = for_comparisons(filter);
+        let wider = (wider != *filter).then(|| table.select(&wider));
+        let (groups, steps) = rayon::join(
+            || votes.groups_by_each(splits, series),
+            || knowledge.changes(wider.as_ref().unwrap_or(votes), card, series, &names),
+        );
+        let [by_platform, by_system] = groups.map(|mut groups| {
+            groups.retain(|group| names.lists(&group.setup));
+            groups
+        });
+        Self {
+            by_platform,
+            by_system,
+            steps,
+        }
+    }
+}
+
+/// The comparisons match conditions themselves, so of the filters only the card and platform apply.
+fn for_comparisons(filter: &Filter) -> Filter {
+    let keys = filter.setup.iter();
+    let keys = keys.filter(|(dimension, _)| matches!(dimension, Card | Platform));
+    Filter::counted_in(keys.collect())
+}
+
 impl AcrossDrivers {
     /// A change's ratio is marked in the chart if the filter leaves all of the card's conditions, or
     /// if it `has_the_change`. Under other conditions the figures would belie it.
-    pub(super) async fn load(
+    pub(super) fn new(
         context: &RequestContext,
         filter: &Filter,
         has_the_change: bool,
         series: &Series,
         names: &Names,
-    ) -> Result<Option<Self>> {
-        let splits = [&[Driver, Platform][..], &[Driver, Os]];
-        let knowledge = context.knowledge_if_ready().unwrap_or_default();
-        let card = filter.setup.get(Card).unwrap_or_default();
-        // The comparisons match conditions themselves, so of the filters only the platform applies.
-        let of_card = filter
-            .setup
-            .iter()
-            .filter(|(dimension, _)| matches!(dimension, Card | Platform));
-        let of_card = Filter::counted_in(of_card.collect());
-        let ([mut by_platform, mut by_system], steps) = context
-            .ask(|votes| {
-                rayon::join(
-                    || {
-                        votes
-                            .select(filter)
-                            .groups_by_each(splits.map(Some), series)
-                    },
-                    || knowledge.changes(&votes.select(&of_card), card, series, names),
-                )
-            })
-            .await?;
-        for groups in [&mut by_platform, &mut by_system] {
-            groups.retain(|group| names.lists(&group.setup));
-        }
+        figures: &DriverFigures,
+    ) -> Option<Self> {
+        let DriverFigures {
+            by_platform,
+            by_system,
+            steps,
+        } = figures;
         if by_platform.is_empty() {
-            return Ok(None);
+            return None;
         }
+        let card = filter.setup.get(Card).unwrap_or_default();
         let caption = format!(
             "{}: each driver against the one before, in like conditions",
             series.label()
         );
-        let is_whole = filter.setup == of_card.setup && filter.since.is_none();
-        let marked = if is_whole || has_the_change {
+
+        let marked = if *filter == for_comparisons(filter) || has_the_change {
             &steps[..]
         } else {
             &[]
         };
-        Ok(Some(Self {
-            chart: chart(context, card, series, &by_platform, marked, names),
-            comparisons: events::changes_table(caption, steps, names),
-            matrix: matrix(context, card, series, &by_system, names),
+        Some(Self {
+            chart: chart(context, card, series, by_platform, marked, names),
+            comparisons: events::changes_table(caption, steps.clone(), names),
+            matrix: matrix(context, card, series, by_system, names),
             all: context.link(&context.params.with("by", Driver.name())) + "#listing",
-        }))
+        })
     }
 }
 

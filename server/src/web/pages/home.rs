@@ -116,7 +116,7 @@ pub(super) async fn show(context: RequestContext, headers: HeaderMap) -> Rendere
         chart: cards.leaders(&context, &series, CARDS),
         regressions: events::list(regressions.into_iter().take(REGRESSIONS), &names),
         is_starting: context.knowledge_if_ready().is_none(),
-        recent: Entries::of_reports(&latest, None, &names).map(|recent| recent.first(ENTRIES)),
+        recent: Entries::of_reports(&latest, None, &names, ENTRIES),
     };
     let mut response = render(&context, view).await?;
     response.headers_mut().append(VARY, USER_AGENT.into());

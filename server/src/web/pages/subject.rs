@@ -3,8 +3,8 @@
 use askama::Template;
 use serde::Deserialize;
 
-use super::card::AcrossDrivers;
-use super::list::{self, FOR_BRANCHES};
+use super::card::{AcrossDrivers, DriverFigures};
+use super::list;
 use super::{NamedTable, Page, Rendered, View, render};
 use crate::identity::{Dimension, Filter, Name, Names, Series};
 use crate::regressions::subject_events::events_of;
@@ -22,8 +22,7 @@ use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
 
 const RECENT: usize = 6;
-/// The filters are applied after reading, so more are read than shown.
-const RECENT_READ: i64 = 60;
+
 const MOST_CHANGES: usize = 8;
 const MOST_DRAWN: usize = 8;
 
@@ -94,14 +93,15 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     let by = chosen.unwrap_or(usual);
 
     let wanted = SeriesChoice::from(params)?;
-    let (series, ([groups, by_driver], overview)) = context
-        .ask(|votes| {
-            let votes = votes.select(&filter);
+    let knowledge = context.knowledge_if_ready();
+    let (series, ((groups, overview), by_driver)) = context
+        .ask(|table| {
+            let votes = table.select(&filter);
             let series = wanted.resolve(&votes);
-            let splits = [Some(&[by][..]), is_card.then_some(FOR_BRANCHES)];
+            let knowledge = knowledge.clone().unwrap_or_default();
             let figures = rayon::join(
-                || votes.groups_by_each(splits, &series),
-                || votes.overview(),
+                || rayon::join(|| votes.groups(&[by], &series), || votes.overview()),
+                || is_card.then(|| DriverFigures::of(table, &votes, &filter, &series, &knowledge)),
             );
             (series, figures)
         })
@@ -121,7 +121,6 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     let split = vec![Select::dimensions("by", "Split by", &others, Some(by))];
     rows.split = Some(Controls::new(&context, split).above_listing(&context));
 
-    let knowledge = context.knowledge_if_ready();
     let card = filter.setup.get(Dimension::Card);
     let adviser = Adviser::new(knowledge.as_deref(), &names, card);
     let asked = adviser::driver_of(&filter).filter(|_| dimension != Dimension::Os);
@@ -134,19 +133,27 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     let mut view_for_driver = selection::view_for_driver(params);
     let mut drivers = None;
     let mut recent = None;
-    if is_card {
-        view_for_driver = view_for_driver.with(dimension.name(), &name.key);
-        drivers = AcrossDrivers::load(&context, &filter, false, &series, &names).await?;
-        let mut latest = context.store().recent(card, RECENT_READ).await?;
-        latest.retain(|(_, run)| filter.admits(&run.setup));
-        recent = Entries::of_reports(&latest, None, &names).map(|recent| recent.first(RECENT));
-    }
     let mut branches = None;
-    if is_card && asked.is_none() {
-        let view = view_for_driver.clone();
-        branches = Some(list::branches(
-            &context, &filter, &series, &names, by_driver, view,
-        ));
+    if let Some(by_driver) = by_driver {
+        view_for_driver = view_for_driver.with(dimension.name(), &name.key);
+        drivers = AcrossDrivers::new(&context, &filter, false, &series, &names, &by_driver);
+        let is_filtered = filter != Filter::counted().with(dimension, &name.key);
+        let count = RECENT as i64 * if is_filtered { 10 } else { 3 };
+        // Filters and names that are not listed yet take some away, so more are read than shown.
+        let mut latest = context.store().recent(card, count).await?;
+        latest.retain(|(_, run)| filter.admits(&run.setup));
+        recent = Entries::of_reports(&latest, None, &names, RECENT);
+        if asked.is_none() {
+            let view = view_for_driver.clone();
+            branches = Some(list::branches(
+                &context,
+                &filter,
+                &series,
+                &names,
+                by_driver.by_platform,
+                view,
+            ));
+        }
     }
 
     let kicker = [dimension.title(), &name.detail]

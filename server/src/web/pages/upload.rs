@@ -59,17 +59,10 @@ pub(super) async fn take(
                 "the form did not arrive as multipart/form-data; a program can use /api/v1/reports",
             )
         })?;
-        Ok::<_, Problem>(
-            context
-                .app.upload(form.report()?, submission.from)
-                .await?,
-        )
+        Ok::<_, Problem>(context.app.upload(form.report()?, submission.from).await?)
     };
     match uploading.await {
-        Ok(receipt) => {
-            
-            receipt_page(&context, &receipt)
-        }
+        Ok(receipt) => receipt_page(&context, &receipt),
         Err(problem) => {
             let mut refusal = words::capitalised(&problem.detail) + ".";
             if form.file.as_deref().is_some_and(holds_key) || holds_key(form.pasted.as_bytes()) {

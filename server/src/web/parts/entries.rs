@@ -29,20 +29,20 @@ impl Entries {
         (!items.is_empty()).then_some(Self { items })
     }
 
-    pub(in crate::web) fn first(mut self, count: usize) -> Self {
-        self.items.truncate(count);
-        self
-    }
-
-    /// Leaves out the reports with a name that is not listed yet. Each shows its figure for
+    /// The first `most` of the reports whose names are all listed. Each shows its figure for
     /// `series`, or without one its leading figure.
     pub(in crate::web) fn of_reports(
         reports: &[(ReportId, StoredRun)],
         series: Option<&Series>,
         names: &Names,
+        most: usize,
     ) -> Option<Self> {
         let listed = reports.iter().filter(|(_, run)| run.is_listed(names));
-        Self::new(listed.map(|(id, run)| Item::of_report(*id, run, series)))
+        Self::new(
+            listed
+                .take(most)
+                .map(|(id, run)| Item::of_report(*id, run, series)),
+        )
     }
 }
 

@@ -11,6 +11,7 @@ use super::{Cell, Column, Controls, Figure, Pager, Table, advice, ranking, sprea
 use crate::identity::grouping::DriverVersion;
 use crate::identity::{Dimension, Filter, Name, Names, Series, Setup};
 use crate::regressions::model::{ChangeVerdict, LikeForLike};
+use crate::regressions::ranking::ends;
 use crate::votes::{Figures, VoteGroup, keep_largest};
 use crate::web::chart::{Label, Rows};
 use crate::web::context::RequestContext;
@@ -33,7 +34,7 @@ pub(in crate::web) struct Listing {
     subject: Option<Name>,
 }
 
-/// A list ranks its ends like for like only up to this many votes, which take some 20 ms.
+/// Ends that the analysis has not compared are compared for the visitor, up to this many votes.
 const MOST_VOTES_COMPARED: u64 = 20_000;
 
 /// One page of a listing: a chart, above a table that is folded until the visitor sorts or splits it.
@@ -187,8 +188,7 @@ impl Listing {
         Ok(sentences.reduce(|all, next| format!("{all} {next}")))
     }
 
-    /// Compares the groups with the highest and the lowest median. Provisional ones are used only
-    /// where there are not two others.
+    /// Compares the groups with the highest and the lowest median.
     async fn ends(
         &self,
         context: &RequestContext,
@@ -196,40 +196,42 @@ impl Listing {
         series: &Series,
     ) -> Result<Option<String>> {
         let [by] = self.by[..] else { return Ok(None) };
-        let timed = self
+        let rows = self
             .rows
             .iter()
-            .filter_map(|row| Some((row.figures.median()?, row)));
-        let settled: Vec<_> = timed
-            .clone()
-            .filter(|(_, row)| !row.figures.provisional())
-            .collect();
-        let (mut rows, caveat) = match settled.len() {
-            ..2 => (timed.collect(), " So far this is provisional."),
-            _ => (settled, ""),
-        };
-        rows.sort_by_key(|(median, _)| *median);
-        let [(fast, fastest), .., (slow, slowest)] = rows[..] else {
+            .map(|row| (&*row.names[0].key, &row.figures));
+        let Some(ends) = ends(rows.collect()) else {
             return Ok(None);
         };
-        let fast_phrase = fastest.phrase();
-        let slow_phrase = slowest.phrase();
+        let names = context.names()?;
+        let keys = ends.map(|end| end.key);
+        let [fast, slow] = ends.map(|end| end.median);
+        let [fast_phrase, slow_phrase] = keys.map(|key| names.get(by, key).phrase());
+        let caveat = if ends.iter().any(|end| end.figures.provisional()) {
+            " So far this is provisional."
+        } else {
+            ""
+        };
         let ratio = words::ratio(slow, fast);
         let raw = format!(
             "{} takes {slow} with {slow_phrase}, {} the {fast} with {fast_phrase}.{caveat}",
             words::subject(series),
             words::longer(ratio)
         );
-        if fastest.figures.votes + slowest.figures.votes > MOST_VOTES_COMPARED {
+        let knowledge = context.knowledge_if_ready().unwrap_or_default();
+        let is_site_wide = *filter == Filter::counted() && series.is_headline();
+        let mut rankings = knowledge.rankings.iter().filter(|_| is_site_wide);
+        let alike = if let Some(known) = rankings.find(|one| one.by == by && one.keys == keys) {
+            known.comparison.clone()
+        } else if ends[0].figures.votes + ends[1].figures.votes <= MOST_VOTES_COMPARED {
+            context
+                .ask(|votes| LikeForLike::of(&votes.select(filter), by, keys, series, &names))
+                .await?
+        } else {
             return Ok(Some(format!(
                 "Each row mixes different machines. To rank {fast_phrase} and {slow_phrase} like for like, compare them."
             )));
-        }
-        let keys = [fastest, slowest].map(|row| row.names[0].key.as_str());
-        let names = context.names()?;
-        let alike = context
-            .ask(|votes| LikeForLike::of(&votes.select(filter), by, keys, series, &names))
-            .await?;
+        };
         let agrees = alike.verdict == ChangeVerdict::Slower
             && alike
                 .failures

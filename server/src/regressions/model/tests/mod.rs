@@ -17,7 +17,7 @@ use crate::identity::grouping::DriverVersion;
 use crate::identity::{Series, Setup};
 use crate::regressions::advice::{DriverKnowledge, Recommendation};
 use crate::regressions::publication::Published;
-use crate::votes::{ExtractedVote, ExtractedVotes};
+use crate::votes::{ExtractedVote, ExtractedVotes, Setups};
 
 const CARDS: u32 = 6;
 const RELEASES: u32 = 20;
@@ -112,7 +112,7 @@ impl Site {
         });
         let votes = ExtractedVotes {
             keys: Vec::new(),
-            strata: strata.collect(),
+            strata: Setups::of(&strata.collect::<Vec<_>>()),
             votes: users.iter().map(vote).collect(),
         };
         let mut measured = vec![None; self.versions.len()];
@@ -139,6 +139,7 @@ fn knowledge(all: impl IntoIterator<Item = Releases>) -> DriverKnowledge {
     DriverKnowledge {
         events: events.collect(),
         coverage,
+        rankings: Vec::new(),
     }
 }
 

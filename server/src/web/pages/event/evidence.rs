@@ -3,7 +3,7 @@
 use crate::identity::{Dimension, Filter, Names};
 use crate::regressions::model::{Event, EventKind};
 use crate::web::context::RequestContext;
-use crate::web::pages::card::AcrossDrivers;
+use crate::web::pages::card::{AcrossDrivers, DriverFigures};
 use crate::web::parts::{Entries, Figure, Table, overview};
 use crate::web::problem::Result;
 
@@ -23,7 +23,19 @@ pub(super) async fn chart(
         return Ok(None);
     };
     let filter = Filter::counted_in(setup.clone()).with(Dimension::Platform, &event.platform);
-    let across = AcrossDrivers::load(context, &filter, true, &lead.series, names).await?;
+    let knowledge = context.knowledge()?;
+    let figures = context
+        .ask(|table| {
+            DriverFigures::of(
+                table,
+                &table.select(&filter),
+                &filter,
+                &lead.series,
+                &knowledge,
+            )
+        })
+        .await?;
+    let across = AcrossDrivers::new(context, &filter, true, &lead.series, names, &figures);
     let chart = across.and_then(|across| across.chart);
     Ok(chart.map(|chart| chart.noted("All of these machines ran in like conditions.")))
 }
@@ -68,6 +80,10 @@ pub(super) async fn reports(
     if event.kind() == EventKind::Fails {
         found.sort_by_key(|(_, run)| run.median(series).is_some());
     }
-    let entries = Entries::of_reports(&found, Some(series), names);
-    Ok(entries.map(|entries| entries.first(REPORTS_SHOWN)))
+    Ok(Entries::of_reports(
+        &found,
+        Some(series),
+        names,
+        REPORTS_SHOWN,
+    ))
 }
