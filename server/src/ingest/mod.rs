@@ -90,7 +90,12 @@ impl Ingest {
     }
 
     /// A report that passes its checks and the limits is stored once `turn` has come.
-    pub(crate) async fn upload(&self, file: &[u8], from: Sender, turn: impl Future<Output = ()>) -> Result<Receipt, Refusal> {
+    pub(crate) async fn upload(
+        &self,
+        file: &[u8],
+        from: Sender,
+        turn: impl Future<Output = ()>,
+    ) -> Result<Receipt, Refusal> {
         let Sender { address, is_proxy } = from;
         if self
             .trusted
@@ -102,12 +107,14 @@ impl Ingest {
         if is_proxy {
             return Err(Refusal::Proxy(address));
         }
-        self.take(file, SignedReport::read, Some(address), turn).await
+        self.take(file, SignedReport::read, Some(address), turn)
+            .await
     }
 
     /// For the operator's own import, which has no limit, and takes whatever a server has stored.
     pub(crate) async fn import(&self, file: &[u8]) -> Result<Receipt, Refusal> {
-        self.take(file, SignedReport::read_saved, None, async {}).await
+        self.take(file, SignedReport::read_saved, None, async {})
+            .await
     }
 
     /// Without `from` there is no limit, and no network is kept.
@@ -115,7 +122,9 @@ impl Ingest {
         &self,
         file: &[u8],
         read: fn(&[u8]) -> Result<SignedReport, firstcall_report::Error>,
-        from: Option<IpAddr>, turn: impl Future<Output = ()>,) -> Result<Receipt, Refusal> {
+        from: Option<IpAddr>,
+        turn: impl Future<Output = ()>,
+    ) -> Result<Receipt, Refusal> {
         if self.demo {
             return Err(Refusal::Demo);
         }
@@ -139,7 +148,7 @@ impl Ingest {
             limits.charge(from, signed.key())?;
         }
         turn.await;
- let (is_new, hidden) = match self.store.insert_report(&signed, &mut run, network).await? {
+        let (is_new, hidden) = match self.store.insert_report(&signed, &mut run, network).await? {
             Insertion::Shown => (true, false),
             Insertion::Hidden => (true, true),
             Insertion::Skipped => match self.store.presence(id).await? {

@@ -144,13 +144,12 @@ pub(super) fn uploads(
         let reader = addresses
             .as_ref()
             .map(|addresses| threads.spawn(|| read(port, addresses, &done, TRICKLE)));
-        let watchers = [1, 2]
-            .map(|offset| with_reads.then(|| threads.spawn(move || watch(indexes.start + offset))));
+        let watchers = [1, 2].map(|offset| threads.spawn(move || watch(indexes.start + offset)));
         let uploads = gather([(); UPLOADERS].map(|()| threads.spawn(upload)));
         let last = lag(&Client::new(port), population, indexes.start);
         let took = started.elapsed();
         done.store(true, Relaxed);
-        let mut lags = gather(watchers.into_iter().flatten())?;
+        let mut lags = gather(watchers)?;
         lags.push(last?);
         anyhow::Ok((uploads?, gather(reader)?, lags, took))
     })?;

@@ -25,7 +25,7 @@ pub(crate) enum Command {
     Uploads {
         #[command(flatten)]
         more: More,
-        /// Read pages and watch the summaries meanwhile
+        /// Read pages meanwhile
         #[arg(long)]
         with_reads: bool,
     },
