@@ -30,9 +30,8 @@ pub(crate) struct Rate {
 
 impl Occurrence {
     pub(crate) fn of(error: &KnownError, votes: &VoteTable, names: &Names) -> Self {
-        let failing = votes
-            .select(&Filter::counted())
-            .failing(|failure| has(failure, error));
+        let counted = votes.select(&Filter::counted());
+        let failing = counted.clone().failing(|failure| has(failure, error));
         let with_cause = |id: Option<&str>| {
             contributors(
                 &failing
@@ -48,8 +47,8 @@ impl Occurrence {
             .into_iter()
             .filter_map(causes::find)
             .filter(|cause| !error.causes.contains(cause));
-        let counted = error.causes.iter().copied().chain(unlisted);
-        let mut causes: Vec<_> = counted
+        let possible = error.causes.iter().copied().chain(unlisted);
+        let mut causes: Vec<_> = possible
             .map(|cause| (cause, with_cause(Some(cause.id))))
             .collect();
         causes.retain(|(cause, count)| *count > 0 || error.causes.contains(cause));
@@ -58,8 +57,8 @@ impl Occurrence {
             failed: contributors(&failing),
             causes,
             unexplained: with_cause(None),
-            drivers: rates(&failing, votes, Dimension::Driver, names),
-            cards: rates(&failing, votes, Dimension::Card, names),
+            drivers: rates(&failing, &counted, Dimension::Driver, names),
+            cards: rates(&failing, &counted, Dimension::Card, names),
         }
     }
 }
@@ -79,7 +78,7 @@ fn contributors(votes: &Selection<'_>) -> u64 {
 }
 
 /// The groups in which most have failed.
-fn rates(failing: &Selection<'_>, all: &VoteTable, by: Dimension, names: &Names) -> Vec<Rate> {
+fn rates(failing: &Selection<'_>, all: &Selection<'_>, by: Dimension, names: &Names) -> Vec<Rate> {
     let counts = |votes: &Selection<'_>| -> BTreeMap<String, u64> {
         let groups = votes.groups(&[by], &Series::headline()).into_iter();
         let count =
@@ -94,7 +93,7 @@ fn rates(failing: &Selection<'_>, all: &VoteTable, by: Dimension, names: &Names)
         return Vec::new();
     }
     let keys: Vec<_> = failed.iter().map(|(key, _)| key.as_str()).collect();
-    let all = counts(&all.select(&Filter::counted()).among(by, &keys));
+    let all = counts(&all.clone().among(by, &keys));
     let rate = |(key, failed): &(String, u64)| Rate {
         name: names.get(by, key),
         failed: *failed,

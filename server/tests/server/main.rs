@@ -12,6 +12,7 @@ mod cases;
 mod cluster;
 mod crowd;
 mod downloads;
+mod errors;
 mod exports;
 mod faults;
 mod findings;

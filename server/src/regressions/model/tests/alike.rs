@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use crate::identity::Dimension::{self, *};
 use crate::identity::{Filter, Series, Setup, Spelling};
 use crate::regressions::model::{ChangeVerdict, LikeForLike};
+use crate::regressions::ranking::Ranking;
 use crate::votes::{Contributor, Vote, VoteTable, VoteValue};
 
 /// A machine has one of the two keys in each. Bit `n` of its number says which it has in the `n`th.
@@ -49,8 +50,31 @@ fn contributor(number: usize, kind: usize, millis: f64) -> Contributor {
     }
 }
 
-proptest! {
-    #[test]
+#[test]
+fn a_large_list_is_ranked_like_for_like_against_its_raw_medians() {
+    // Fedora takes a fifth less time on each driver, but is mostly on the slow one.
+    let kinds = [
+        (0, 200.0, 12_000),
+        (2, 400.0, 3_000),
+        (4, 160.0, 3_000),
+        (6, 320.0, 12_000),
+    ];
+    let mut users = Vec::new();
+    for (kind, millis, count) in kinds {
+        for _ in 0..count {
+            users.push(contributor(users.len(), kind, millis));
+        }
+    }
+    let mut table = VoteTable::default();
+    table.replace(users);
+    let ranking = Ranking::of(&table, Os).unwrap();
+    assert_eq!(ranking.keys, ["ubuntu-24.04", "fedora-43"]);
+    assert_eq!(ranking.comparison.verdict, ChangeVerdict::Faster);
+    assert!((ranking.comparison.times.unwrap().ratio - 0.8).abs() < 1e-3);
+    assert!(Ranking::of(&table, Card).is_none());
+}
+
+proptest! { #[test]
     fn a_comparison_never_reverses_an_order_that_holds_in_every_stratum(
         bit in 0..KEYS.len(),
         baselines in prop::collection::vec(50.0..5000.0_f64, KINDS),
