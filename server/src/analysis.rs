@@ -35,6 +35,9 @@ pub(crate) async fn run(
             let releases = model::releases(&on_platform, &platform, &series, &votes.names());
             drop(on_platform);
             drop(votes);
+            if send.is_closed() {
+                return Analysis::default();
+            }
             Analysis::of(releases)
         };
         let parts = parts(&latest_votes()).into_par_iter().with_max_len(1);

@@ -62,9 +62,9 @@ impl Job {
             let outcome = tokio::select! {
                 outcome = step.join_next() => outcome,
                 // An analysis in a flood would be outdated at once, so it is put off for a while.
-                () = until_flooded(&summaries, true), if is_analysis && started < due_by => {
+                () = start_of_a_flood(&summaries), if is_analysis && started < due_by => {
                     drop(step);
-                    let _ = timeout_at(due_by, until_flooded(&summaries, false)).await;
+                    let _ = timeout_at(due_by, end_of_a_flood(&summaries)).await;
                     continue;
                 }
             };
@@ -76,13 +76,13 @@ impl Job {
                     AFTER_ERROR
                 }
             };
-            let end_of_a_flood = async {
-                until_flooded(&summaries, true).await;
-                until_flooded(&summaries, false).await;
+            let whole_flood = async {
+                start_of_a_flood(&summaries).await;
+                end_of_a_flood(&summaries).await;
             };
             tokio::select! {
                 () = tokio::time::sleep(pause) => {}
-                () = end_of_a_flood, if is_analysis => {}
+                () = whole_flood, if is_analysis => {}
             }
             due_by = Instant::now() + LONGEST_REST;
         }
@@ -125,13 +125,22 @@ impl Job {
     }
 }
 
-/// Waits for a second that has a flood, or with `false` for one that has none.
-async fn until_flooded(summaries: &Summaries, wanted: bool) {
-    loop {
-        let before = summaries.replaced();
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        if (summaries.replaced() - before > FLOOD) == wanted {
-            return;
+async fn start_of_a_flood(summaries: &Summaries) {
+    while !is_flooded(summaries).await {}
+}
+
+async fn end_of_a_flood(summaries: &Summaries) {
+    while is_flooded(summaries).await {}
+}
+
+/// Watches for a second, or until it sees a flood.
+async fn is_flooded(summaries: &Summaries) -> bool {
+    let (before, started) = (summaries.replaced(), Instant::now());
+    while started.elapsed() < Duration::from_secs(1) {
+        tokio::time::sleep(IDLE).await;
+        if summaries.replaced() - before > FLOOD {
+            return true;
         }
     }
+    false
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::{ScopedJoinHandle, scope, sleep};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use firstcall_report::{Gpu, Report, SignedReport};
 
 use super::client::{Client, percentile};
@@ -86,18 +86,14 @@ fn read(
 fn lag(client: &Client, population: &Population, index: u64) -> Result<Duration> {
     let signed = sign(population, index, |report| {
         report.conditions = Default::default();
-        let name = format!("NVIDIA Synthetic Marker {index}");
         report.gpu = Some(Gpu {
-            name,
+            name: format!("NVIDIA Synthetic Marker {index}"),
             ..Gpu::default()
         });
     })?;
     client.upload(&signed.to_json())?;
     let acknowledged = Instant::now();
-    let report = client.json(&format!("/api/v1/reports/{}", signed.id()))?;
-    let card = report["card"]["key"]
-        .as_str()
-        .context("the marker has no card")?;
+    let card = format!("synthetic-marker-{index}");
     loop {
         // The same address each time, so that the cache's delay is part of the figure.
         let summary = client.json(&format!("/api/v1/summary?by=platform&card={card}"))?;

@@ -143,11 +143,10 @@ impl<'a> Fit<'a> {
 
     /// Sets the residuals. A baseline is the mean of the values that are near their median.
     fn find_baselines(&mut self, strata: &[&Stratum]) {
-        let level = |&segment: &u32| self.levels[segment as usize];
+        let level = |&segment: &u32| self.levels[segment as usize] as f32;
         let levels: Vec<_> = self.segments.iter().map(level).collect();
-        let unexplained = |term: &Term| {
-            term.value - (levels[term.to as usize] - levels[term.from as usize]) as f32
-        };
+        let unexplained =
+            |term: &Term| term.value - (levels[term.to as usize] - levels[term.from as usize]);
         let mut values = Vec::new();
         for ((stratum, range), latest) in with_ranges(strata).zip(&mut self.medians) {
             if latest.is_some() && !stratum.has_several_positions() {

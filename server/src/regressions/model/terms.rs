@@ -278,17 +278,18 @@ fn add_terms_of_key(own: &mut Vec<(u32, Term)>, strata: &mut [Stratum]) {
     let paired_machines = machines.filter(|machine| machine.len() > 1).count();
     let weight = 1.0 / own.len() as f32;
     for &(stratum, term) in &*own {
-        let Stratum { singles, pairs, .. } = &mut strata[stratum as usize];
-        if let Some(earlier) = singles.last()
-            && earlier.contributor == term.contributor
-        {
-            pairs.push(Term {
+        strata[stratum as usize]
+            .singles
+            .push(Term { weight, ..term });
+    }
+    for &[(before, earlier), (stratum, later)] in own.array_windows() {
+        if before == stratum {
+            strata[stratum as usize].pairs.push(Term {
                 from: earlier.to,
-                value: term.value - earlier.value,
+                value: later.value - earlier.value,
                 weight: 1.0 / paired_machines as f32,
-                ..term
+                ..later
             });
         }
-        singles.push(Term { weight, ..term });
     }
 }
