@@ -28,6 +28,8 @@ pub struct Finding {
     pub(crate) clause: String,
     /// Whether its cost is part of the wait that the verdict is about.
     pub(crate) delays_start: bool,
+    /// How much of its impact the fix is likely to save, from 0 to 1.
+    pub(crate) saved_share: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -81,6 +83,7 @@ impl Finding {
             frameworks: Vec::new(),
             clause: cause.clause.to_owned(),
             delays_start: false,
+            saved_share: 1.0,
         }
     }
 
@@ -103,6 +106,13 @@ impl Finding {
         Self {
             delays_start: true,
             ..self.with_cost(time)
+        }
+    }
+
+    pub(crate) fn with_saved_share(self, saved_share: f64) -> Self {
+        Self {
+            saved_share,
+            ..self
         }
     }
 
@@ -146,6 +156,14 @@ impl Finding {
         match self.impact {
             Impact::Time(time) if self.is_fault() && self.delays_start => time,
             _ => Nanos(0),
+        }
+    }
+
+    /// What findings are ranked by.
+    pub(crate) fn likely_saving(&self) -> Impact {
+        match self.impact {
+            Impact::Time(time) => Impact::Time(Nanos((time.as_f64() * self.saved_share) as u64)),
+            other => other,
         }
     }
 

@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use firstcall_report::{Nanos, cuda_error as code};
+use firstcall_report::cuda_error as code;
 use strum::IntoEnumIterator;
 
 use crate::causes::environment::left_on_cpu;
-use crate::causes::wait::slow_imports;
 use crate::evidence::{FailureKind, Machine, Program, Subject};
 use crate::rule::{Layer, Stage};
 use crate::{Cause, Class, Finding, Impact, Status, attempts, causes};
@@ -40,24 +39,13 @@ pub(crate) fn ranked(machine: &mut Machine) -> Vec<Finding> {
             // That the GPU stood idle says more than any part of the wait, however long.
             finding.cause != &left_on_cpu::CAUSE,
             !(is_part_of_wait && machine.wait_is_long()),
-            Reverse(likely_saving(finding)),
+            Reverse(finding.likely_saving()),
             finding.status,
             !failed.contains(&finding.cause),
             !finding.delays_start,
         )
     });
     found
-}
-
-/// A fix can save all that is at stake, except for imports: most are of packages that the program
-/// needs, so they count half.
-fn likely_saving(finding: &Finding) -> Impact {
-    match finding.impact {
-        Impact::Time(time) if finding.cause == &slow_imports::CAUSE => {
-            Impact::Time(Nanos(time.0 / 2))
-        }
-        other => other,
-    }
 }
 
 /// What the rules of `stage` find, in the order of the causes.

@@ -220,6 +220,7 @@ impl Program<'_> {
                     return finding;
                 };
                 finding.impact = Impact::Time(saved);
+                finding.saved_share = 1.0;
                 return finding.with_evidence(format!("A filled cache saves {saved} of that."));
             }
             CacheOutcome::Helped if !gain.is_refuted() => return finding,

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::scenario::*;
 
 const TRITON: &str = "TRITON_CACHE_DIR";
+const INDUCTOR: &str = "TORCHINDUCTOR_CACHE_DIR";
 
 /// The waits are in milliseconds.
 fn block(first: u64, unchanged: &[u64], with_block: &[u64]) -> SettingsBlock {
@@ -24,22 +25,25 @@ fn block(first: u64, unchanged: &[u64], with_block: &[u64]) -> SettingsBlock {
     }
 }
 
+fn cold_cache(compiler: &str) -> CompilerCache {
+    CompilerCache {
+        subject: compiler.into(),
+        enabled: true,
+        grew: true,
+        writable: Some(true),
+        ephemeral: None,
+    }
+}
+
 fn compiling(mut block: SettingsBlock, outcome: CacheOutcome) -> Scenario {
     block.tried = vec![TriedCache {
         variable: TRITON.into(),
         outcome,
         saved_ns: Some(Nanos::from_millis(6_000)),
     }];
-    let cache = CompilerCache {
-        subject: "Triton".into(),
-        enabled: true,
-        grew: true,
-        writable: Some(true),
-        ephemeral: None,
-    };
     let scenario = program(QUICK_START).spends(Compile, "Triton", 8_000);
     scenario.edit(|s| {
-        s.run().wait.caches = vec![cache];
+        s.run().wait.caches = vec![cold_cache("Triton")];
         s.run().block = Some(block);
     })
 }
@@ -100,6 +104,33 @@ fn a_fix_that_saves_all_of_its_part_comes_before_slightly_longer_imports() {
         sentence.contains("imports (7.50 s); besides that, Python has no .pyc"),
         "{sentence}"
     );
+}
+
+#[test]
+fn a_compiler_that_repeats_work_despite_its_cache_is_ranked_by_less_than_its_time() {
+    let first_fault = |compiler: &str, block: Option<SettingsBlock>| {
+        let scenario = program(QUICK_START)
+            .spends(Compile, compiler, 8_000)
+            .spends(Import, "compiling bytecode", 7_000)
+            .edit(|s| {
+                s.run().wait.caches = vec![cold_cache(compiler)];
+                s.run().block = block;
+            });
+        scenario.faults()[0].to_owned()
+    };
+    assert_eq!(first_fault("Triton", None), "cold-compile-cache");
+    assert_eq!(first_fault("torch.compile", None), "no-bytecode");
+
+    // A saving that was measured counts in full.
+    let mut proven = block(16_000, &[8_500], &[1_500]);
+    proven.settings = vec![INDUCTOR.into()];
+    proven.tried = vec![TriedCache {
+        variable: INDUCTOR.into(),
+        outcome: CacheOutcome::Helped,
+        saved_ns: Some(Nanos::from_millis(7_500)),
+    }];
+    let first = first_fault("torch.compile", Some(proven));
+    assert_eq!(first, "cold-compile-cache");
 }
 
 #[test]

@@ -35,6 +35,10 @@ pub(crate) static CAUSE: Cause = Cause {
     rules: &[&OfProgram(Stage::Account, find)],
 };
 
+/// What a filled cache saves of a compiler that repeats some work at each start, as torch.compile
+/// traces the model. It was 63% for an encoder's layer and 82% for a small Llama.
+const SAVED_DESPITE_REPEATS: f64 = 0.75;
+
 fn find(program: &Program) -> Vec<Finding> {
     compiling::compilers(program)
         .filter_map(|compiler| by(program, compiler))
@@ -72,6 +76,9 @@ pub(super) fn by(program: &Program, compiler: &Framework) -> Option<Finding> {
         .with_clause(format!("{name} compiles what is not in its cache"))
         .with_fix(Fix::new(fix));
     finding.status = Status::proven_if(cache.grew && finding.status == Status::Proven);
+    if compiler.repeats_with_cache {
+        finding.saved_share = SAVED_DESPITE_REPEATS;
+    }
     let finding = program.judge_fix_by_block(finding, known);
     if finding.fix_helped == Some(false) {
         return Some(finding.ruled_out());

@@ -14,7 +14,7 @@ pub(crate) mod program_stall;
 pub(crate) mod reading_files;
 pub(crate) mod recompiling;
 pub(crate) mod setting_up;
-pub(crate) mod slow_imports;
+mod slow_imports;
 pub(crate) mod waiting;
 pub(crate) mod worker_imports;
 

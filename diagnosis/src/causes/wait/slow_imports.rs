@@ -44,10 +44,13 @@ const HOSTS: &str = "diffusers lightning pytorch_lightning torchmetrics transfor
 /// A quicker import is not worth naming in the fix.
 const NOTABLE: Nanos = Nanos::from_millis(100);
 const MOST_NAMED: usize = 5;
+/// Most imports are of packages that the program needs.
+const SAVED_SHARE: f64 = 0.5;
 
 fn find(program: &Program) -> Option<Finding> {
     let belongs = |activity: &Activity| is_import(activity) && !activity.repeated;
     let finding = Part::of(program, belongs).itemised(&CAUSE, "imports")?;
+    let finding = finding.with_saved_share(SAVED_SHARE);
     let mut times = BTreeMap::<(&str, &str), Nanos>::new();
     for row in &program.run.wait.account {
         if belongs(&row.activity)
