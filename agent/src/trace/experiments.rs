@@ -58,7 +58,6 @@ pub(crate) fn run(
         first,
         shows_progress,
         runs: 1,
-        expected_runs: trial::USUAL_RUNS,
         interruption: None,
     };
     if let Err(why) = reruns.all(facts, folder, &mut done) {
@@ -102,7 +101,6 @@ pub(super) struct Reruns<'a> {
     shows_progress: bool,
     /// The runs so far, the user's own included.
     runs: usize,
-    expected_runs: usize,
     interruption: Option<Ending>,
 }
 
@@ -125,9 +123,9 @@ impl<'a> Reruns<'a> {
         if let Some(folder) = folder
             && (start_failure(self.first).is_none() || may_compile(self.first))
         {
+            self.show("trying settings for the caches, usually in three more runs.");
             trial::run(self, folder, &mut done.block)?;
         }
-        self.expected_runs = 0;
         for planned in plan(facts.evidence(self.first), None) {
             let what = describe_change(&planned.change);
             match self.pairs(planned.change, &what, facts.driver_folder.as_deref()) {
@@ -192,10 +190,7 @@ impl<'a> Reruns<'a> {
     /// `how` completes "run 2, …".
     pub(super) fn rerun(&mut self, how: &str, variables: &Variables) -> Result<TracedRun> {
         self.runs += 1;
-        let mut name = format!("run {}", self.runs);
-        if self.runs <= self.expected_runs {
-            name += &format!(" of {}", self.expected_runs);
-        }
+        let name = format!("run {}", self.runs);
         self.show(&format!("{name}, {how}..."));
         let run = self.runner.rerun(variables)?;
         self.interruption = run.interruption.map(Ending::Signal);

@@ -16,8 +16,9 @@ fn the_command_runs_once_unless_asked_and_prints_once() {
     // Each run makes two logged calls. No cache is filled, so none is tried a second time.
     assert_eq!(machine.calls().len(), 2 * (1 + 3));
     assert_eq!(ran.ended(0).stdout, "out\n");
-    ran.says("run 2 of 4, on empty caches")
-        .says("run 3 of 4 took");
+    ran.says("usually in three more runs")
+        .says("run 2, on empty caches")
+        .says("run 3 took");
 }
 
 #[test]

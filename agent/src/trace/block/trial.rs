@@ -14,8 +14,6 @@ use super::{is_turned_off, lasts, needed_companions};
 use crate::measure::variables::Variables;
 use crate::trace::experiments::Reruns;
 
-/// The runs of a trial without doubt, the user's own included.
-pub(in crate::trace) const USUAL_RUNS: usize = 4;
 /// An earlier trial's folder was stale if a run adds this share of what a first start writes.
 const STALE_SHARE: f64 = 0.05;
 /// The user's own run was a first start if it differs from one by no more than this time and share.
