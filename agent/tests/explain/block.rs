@@ -151,6 +151,24 @@ fn plain_explain_proposes_the_same_block_and_creates_nothing() {
 }
 
 #[test]
+fn only_a_trial_replaces_the_users_value_for_a_companion() {
+    let tuning = "\
+        folder = os.environ.get('TRITON_CACHE_DIR')\n\
+        if folder: open(f'{folder}/a.autotune.json', 'w').write('{}')\n";
+    let mut machine = machine_with(&[COMPILING, tuning].concat());
+    machine.env("TRITON_CACHE_AUTOTUNING", "0");
+    let note = "The settings replace your own TRITON_CACHE_AUTOTUNING.";
+
+    let plain = explain_script(&machine, "");
+    assert_eq!(compilers(&plain), ["TRITON_CACHE_DIR"], "{plain:#}");
+    assert!(!plain["notes"].to_string().contains(note));
+
+    let tried = explain_script(&machine, "--experiments ");
+    assert!(compilers(&tried).contains(&"TRITON_CACHE_AUTOTUNING"));
+    assert!(tried["notes"].to_string().contains(note), "{tried:#}");
+}
+
+#[test]
 fn a_program_that_goes_on_without_cuda_gains_too() {
     let mut machine = machine_with(COMPILING);
     machine.env("CUDA_VISIBLE_DEVICES", "");

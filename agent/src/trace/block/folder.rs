@@ -55,12 +55,13 @@ impl BlockFolder {
         env_path(cache.variable).filter(|own| *own != self.of(cache))
     }
 
-    /// The variables of `block` to which the user has given a folder of their own.
-    pub(crate) fn replaced_by(&self, block: &SettingsBlock) -> Vec<&'static str> {
-        let all = CACHES.iter();
-        let replaced =
-            all.filter(|cache| block.has(cache.variable) && self.users_own(cache).is_some());
-        replaced.map(|cache| cache.variable).collect()
+    /// The variables of `block` to which the user has given another value.
+    pub(crate) fn replaced_by<'a>(&self, block: &'a SettingsBlock) -> Vec<&'a String> {
+        let differs = |name: &&String| {
+            let ours = self.value(name).map(PathBuf::from);
+            env_path(name).is_some_and(|own| Some(own) != ours)
+        };
+        block.settings.iter().filter(differs).collect()
     }
 
     /// Whether the user's environment has this block's folder for `cache` already.

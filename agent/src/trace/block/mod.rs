@@ -59,13 +59,14 @@ fn proposed(cache: &Cache, run: &TracedRun, folder: &BlockFolder) -> Vec<&'stati
     // The cache's files are not known, so one that was in use may have any.
     let was_used = state(cache.subject).is_some();
     let needed = needed_companions(cache, run.cache_growth, |_| was_used);
-    if moves {
-        let names = needed.map(|one| one.name);
-        return std::iter::once(cache.variable).chain(names).collect();
-    }
-    let is_set = |one: &Companion| env_path(one.name).unwrap_or_default() == Path::new(one.value);
-    let lacking = needed.filter(|one| !is_set(one));
-    lacking.map(|one| one.name).collect()
+    // Without a trial, a value of the user's stays, unless it is one that turns the cache off.
+    let companions = needed.filter(|one| match one.needed {
+        Needed::IfSet => moves,
+        _ => env_path(one.name).is_none(),
+    });
+    let mut names = Vec::from_iter(moves.then_some(cache.variable));
+    names.extend(companions.map(|one| one.name));
+    names
 }
 
 /// The companions that `cache` needs, if a start puts `bytes` into it. `has_file` says whether it then
