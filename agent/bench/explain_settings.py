@@ -13,6 +13,7 @@ and FOLDER/results.json are kept up to date.
 import importlib.util
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median, quantiles
 from typing import Any
 
 Settings = dict[str, str]
@@ -44,7 +45,7 @@ VALUES_BY_HAND = {
     "JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES": "-1",
 }
 HEADER = """\
-| program | first start | as things are | promised | new container | by hand | first finding | savings | tracing |
+| program | first start | as things are | promised | new container | by hand | first finding: plain, tried | savings | tracing |
 | --- | --- | --- | --- | --- | --- | --- | --- | --- |"""
 
 
@@ -85,6 +86,20 @@ def programs(scratch: Path) -> list[Program]:
     ]
 
 
+def first_finding(summary: dict[str, Any]) -> str:
+    return next((finding["cause"]["id"] for finding in summary["findings"]), "none")
+
+
+def pooled_overhead(slowdowns: list[float]) -> str:
+    count = len(slowdowns)
+    resampled = (geometric_mean(random.choices(slowdowns, k=count)) for _ in range(10_000))
+    low, *_, high = quantiles(resampled, n=40)
+    return (
+        f"Tracing added {geometric_mean(slowdowns) - 1:+.1%} in {count} pairs "
+        f"(95% bootstrap interval {low - 1:+.1%} to {high - 1:+.1%})."
+    )
+
+
 def packages_have_bytecode() -> bool:
     torch = importlib.util.find_spec("torch")
     return bool(torch and torch.cached and Path(torch.cached).exists())
@@ -98,6 +113,8 @@ class Bench:
     by_hand: Settings = field(default_factory=dict)
     block: Settings = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
+    # The summary of a first start without --experiments.
+    plain: dict[str, Any] = field(default_factory=dict)
     savings: dict[str, float] = field(default_factory=dict)
     rounds: list[dict[str, float]] = field(default_factory=list)
 
@@ -153,22 +170,23 @@ class Bench:
             self.start(self.by_hand)
 
     def trial(self) -> None:
-        """Has the agent find the block, and splits its gain between bytecode and the compilers."""
+        """Has the agent find the block, and times what bytecode and the caches each save."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         options = ["--cache-dir", str(folder / "caches"), "--env-file", str(folder / "env")]
         self.summary = self.explain({}, "--experiments", *options)
         lines = (line.partition("=") for line in (folder / "env").read_text().splitlines())
         self.block = {name: value for name, equals, value in lines if equals}
+        self.plain = self.explain({})
 
-        first, without_bytecode, quick = self.figures()
-        caches = {name: value for name, value in self.block.items() if "PYTHON" not in name}
-        # As things are, each compiler but JAX finds its usual cache filled.
-        if "JAX_COMPILATION_CACHE_DIR" in caches:
-            without_bytecode = self.start(caches)
-        if caches != self.block:
-            self.savings["bytecode"] = without_bytecode - quick
-        if caches:
-            self.savings["caches"] = first - without_bytecode
+        first, _, quick = self.figures()
+        bytecode = {name: value for name, value in self.block.items() if "PYTHON" in name}
+        caches = {name: value for name, value in self.block.items() if name not in bytecode}
+        # The two fixes save some of the same time, so each is tried alone against a first start.
+        for fix, settings in (("bytecode", bytecode), ("caches", caches)):
+            if settings == self.block:
+                self.savings[fix] = first - quick
+            elif settings:
+                self.savings[fix] = first - self.start(settings)
 
     def figures(self) -> tuple[float, float, float]:
         """The agent's first start, next start as things are, and next start with the block."""
@@ -190,10 +208,13 @@ class Bench:
     def seconds_of_round(self) -> float:
         return sum(self.rounds[-1].values())
 
+    def slowdowns(self) -> list[float]:
+        return [one["traced"] / one["block"] for one in self.rounds]
+
     def row(self) -> str:
         first, unchanged, promised = self.figures()
         fresh, by_hand = (median(one[name] for one in self.rounds) for name in ("block", "by_hand"))
-        overhead = median(one["traced"] / one["block"] for one in self.rounds) - 1
+        overhead = geometric_mean(self.slowdowns()) - 1
         runs = 2 + sum(
             len(self.summary["block"][kind]) for kind in ("unchanged_ns", "with_block_ns")
         )
@@ -204,7 +225,7 @@ class Bench:
             f"{promised:.2f} ({promised / fresh - 1:+.0%})",
             f"{fresh:.2f} ({fresh / by_hand - 1:+.0%})",
             f"{by_hand:.2f}",
-            next((finding["cause"]["id"] for finding in self.summary["findings"]), "none"),
+            f"{first_finding(self.plain)}, {first_finding(self.summary)}",
             ", ".join(f"{fix} {seconds:.1f}" for fix, seconds in self.savings.items()),
             f"{overhead:+.1%} ({len(self.rounds)} rounds)",
         ]
@@ -214,7 +235,8 @@ class Bench:
 def save(benches: list[Bench], folder: Path) -> None:
     (folder / "table.md").write_text("\n".join([HEADER, *map(Bench.row, benches), ""]))
     results = {
-        bench.program.name: {"rounds": bench.rounds, "summary": bench.summary} for bench in benches
+        bench.program.name: {"rounds": bench.rounds, "summary": bench.summary, "plain": bench.plain}
+        for bench in benches
     }
     (folder / "results.json").write_text(json.dumps(results))
 
@@ -255,6 +277,8 @@ def main() -> None:
         benches = [Bench(agent, Path(scratch), known[name]) for name in names or known]
         done = measure(benches, folder, deadline)
     print(HEADER, *map(Bench.row, done), sep="\n")
+    if done:
+        print(pooled_overhead([ratio for bench in done for ratio in bench.slowdowns()]))
     sys.exit(len(done) < len(benches))
 
 
