@@ -10,6 +10,7 @@ mod facts;
 mod files;
 mod measure;
 mod os;
+mod parallel;
 mod trace;
 mod ui;
 mod usage;

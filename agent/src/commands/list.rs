@@ -1,5 +1,7 @@
 //! The reports saved on this machine, and where each has been uploaded.
 
+use std::sync::OnceLock;
+
 use anyhow::Result;
 use firstcall_diagnosis::set_up;
 use firstcall_report::catalogue::FIRST_CALL;
@@ -10,7 +12,7 @@ use super::upload;
 use crate::client::{Client, Presence, Server};
 use crate::commands::args::ListArgs;
 use crate::files::home::HomeFolder;
-use crate::{files, ui};
+use crate::{files, parallel, ui};
 
 #[derive(Serialize)]
 struct ListedReport {
@@ -34,29 +36,27 @@ pub(super) fn run(args: &ListArgs) -> Result<()> {
     let server = args.server.clone().map(Server::chosen).transpose()?;
     let client = server.as_ref().map(Client::new).transpose()?;
     let server = server.map(|server| server.to_string()).unwrap_or_default();
-    let mut entries = Vec::new();
-    let mut failure = None;
-    for file in home.saved_reports() {
-        let signed = match files::read_report(&file) {
-            Ok(signed) => signed,
+    // After one failure the server is asked no more, since each question may take until its timeout.
+    let failure = OnceLock::new();
+    let ask = |id| {
+        if failure.get().is_some() {
+            return None;
+        }
+        match client.as_ref()?.presence(id) {
+            Ok(presence) => Some(presence),
             Err(error) => {
-                ui::note(&format!("Left out {error:#}"));
-                continue;
-            }
-        };
-        let id = signed.id();
-        let report = signed.report();
-        let mut on_server = None;
-        if let Some(client) = &client
-            && failure.is_none()
-        {
-            match client.presence(id) {
-                Ok(presence) => on_server = Some(presence),
-                Err(error) => failure = Some(error),
+                failure.get_or_init(|| error);
+                None
             }
         }
+    };
+    let listed = parallel::map(&home.saved_reports(), |file| -> Result<ListedReport> {
+        let signed = files::read_report(file)?;
+        let id = signed.id();
+        let report = signed.report();
+        let on_server = ask(id);
         let site = update_record(&home, &signed, &server, on_server);
-        entries.push(ListedReport {
+        Ok(ListedReport {
             id,
             measured_at: report.measured_at,
             set_up: set_up(report),
@@ -65,14 +65,21 @@ pub(super) fn run(args: &ListArgs) -> Result<()> {
             file: text::printable(&file.to_string_lossy()),
             url: site.map(|site| format!("{site}/r/{id}")),
             on_server,
-        });
+        })
+    });
+    let mut entries = Vec::new();
+    for entry in listed {
+        match entry {
+            Ok(entry) => entries.push(entry),
+            Err(error) => ui::note(&format!("Left out {error:#}")),
+        }
     }
     if args.json {
         ui::print_json(&serde_json::to_vec(&entries)?)?
     } else {
         print(&entries, &server)?
     }
-    failure.map_or(Ok(()), Err)
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// `server` is empty if none was asked.

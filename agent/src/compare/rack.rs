@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use crate::compare::fleet::Node;
-use crate::files;
+use crate::{files, parallel};
 use firstcall_report::{Error, ReportId, SignedReport, Timestamp};
 use same_file::Handle;
 
@@ -36,7 +36,7 @@ enum FileContent {
 }
 
 pub(crate) fn of(inputs: &[Input]) -> Rack {
-    let contents = read_all(inputs);
+    let contents = parallel::map(inputs, read);
     let now = Timestamp::try_from(SystemTime::now()).unwrap_or_default();
     let mut endings = BTreeSet::from([Some("json".to_owned())]);
     let mut patterns = BTreeSet::new();
@@ -118,23 +118,6 @@ fn without_digits(name: &str) -> String {
 fn ending(file: &Path) -> Option<String> {
     let ending = file.extension()?.to_string_lossy().to_lowercase();
     ending.chars().all(char::is_alphabetic).then_some(ending)
-}
-
-/// Nearly all of the command's time goes into checking and parsing files, so every core takes some.
-fn read_all(inputs: &[Input]) -> Vec<FileContent> {
-    /// Keeps well within the limit on threads that a shared login node may set.
-    const MOST_THREADS: usize = 8;
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let shares = inputs.chunks(inputs.len().div_ceil(cores.min(MOST_THREADS)).max(1));
-    std::thread::scope(|scope| {
-        let start = |share| scope.spawn(move || <[Input]>::iter(share).map(read).collect());
-        let threads: Vec<_> = shares.map(start).collect();
-        let mut all = Vec::new();
-        for thread in threads {
-            all.append(&mut thread.join().expect("reading a report does not panic"));
-        }
-        all
-    })
 }
 
 fn read(input: &Input) -> FileContent {

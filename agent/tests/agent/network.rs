@@ -5,6 +5,9 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
+use firstcall_report::{SecretKey, SignedReport};
+
+use crate::rack::generate;
 use crate::support::Machine;
 
 enum Reply {
@@ -385,4 +388,42 @@ fn list_believes_only_a_firstcall_server() {
     let request = format!("GET /api/v1/reports/{id} HTTP/1.1");
     assert_eq!(requests.recv().unwrap().0, request);
     (machine.agent(&["list"]).ended(0)).says("no upload is recorded here");
+}
+
+/// A machine whose folder has `count` reports, in files that are named after their place.
+fn with_saved_reports(count: usize) -> Machine {
+    let mut machine = Machine::new();
+    let home = machine.path("many");
+    std::fs::create_dir_all(home.join("reports")).unwrap();
+    for (place, report) in generate(count, 0.03, 1).iter().enumerate() {
+        let signed = SignedReport::sign(report, &SecretKey::from_seed([7; 32])).unwrap();
+        let file = home.join(format!("reports/{place:02}.json"));
+        std::fs::write(file, signed.to_json()).unwrap();
+    }
+    machine.env("FIRSTCALL_HOME", home.to_str().unwrap());
+    machine
+}
+
+#[test]
+fn list_asks_about_several_reports_at_once_and_stops_asking_after_a_failure() {
+    let machine = with_saved_reports(40);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (seen, requests) = channel();
+    std::thread::spawn(move || {
+        // It answers nobody until a second question has come.
+        let first = [(); 2].map(|()| listener.accept().unwrap().0);
+        let later = listener.incoming().map(Result::unwrap);
+        for mut stream in first.into_iter().chain(later) {
+            let _ = seen.send(read_request(&stream));
+            let head = "HTTP/1.1 503 Busy\r\nConnection: close\r\n\r\n";
+            write!(stream, r#"{head}{{"code":"busy"}}"#).unwrap();
+        }
+    });
+    let ran = machine.agent(&["list", "--json", "--server", &url]);
+    ran.ended(1).says("answered 503: busy");
+    assert!((2..=8).contains(&requests.try_iter().count()));
+    let listed: Vec<serde_json::Value> = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(listed.len(), 40);
+    assert!(listed.is_sorted_by_key(|entry| entry["file"].as_str()));
 }
