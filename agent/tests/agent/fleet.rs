@@ -50,15 +50,31 @@ fn json(machine: &Machine, status: i32) -> Value {
     serde_json::from_str(&ran.ended(status).stdout).unwrap()
 }
 
+/// Reports that are over a week apart are not compared, so each round of recordings is a rack.
+fn with_recordings_of(month: &str) -> Machine {
+    let machine = Machine::new();
+    for file in fs::read_dir(RECORDED).unwrap().map(Result::unwrap) {
+        let bytes = fs::read(file.path()).unwrap();
+        let time = SignedReport::read(&bytes).unwrap().report().measured_at;
+        if time.to_string().starts_with(month) {
+            let name = format!("rack/{}", file.file_name().display());
+            write(&machine, &name, bytes);
+        }
+    }
+    machine
+}
+
 #[test]
 fn the_recorded_runs_of_two_cards_have_no_outlier() {
-    let ran = Machine::new().agent(&["compare", RECORDED]);
+    let ran = with_recordings_of("2026-12").agent(&["compare", "rack"]);
     ran.ended(0)
         .says("NVIDIA H100 80GB HBM3: 6 nodes")
         .says("h200-explain-benchmark.json: it is from `explain`")
         .says("No outlier among 15 nodes.")
         .says("Left out 2 files.");
     assert!(!ran.stdout.contains("synthetic"));
+    let ran = with_recordings_of("2027-01").agent(&["compare", "rack"]);
+    ran.ended(0).says("No outlier among 4 nodes.");
 }
 
 #[test]

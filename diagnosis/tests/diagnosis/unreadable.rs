@@ -6,6 +6,7 @@ use data_encoding::BASE64URL_NOPAD;
 use ed25519_dalek::{Signer, SigningKey};
 use firstcall_diagnosis::{Verdict, diagnose};
 use firstcall_report::catalogue::FIRST_CALL;
+use firstcall_report::environment::Version;
 use firstcall_report::{Error, Report, SignedReport};
 use serde_json::{Value, json};
 
@@ -62,8 +63,17 @@ fn any_word_may_be_one_that_this_version_does_not_know() {
     for (mut payload, pointer) in every_field() {
         let field = payload.pointer_mut(&pointer).unwrap();
         if field.is_string() && pointer != "/measured_at" {
+            // A package's or a library's version is no word: it holds only numbers.
+            let is_version = field.as_str().unwrap().parse::<Version>().is_ok()
+                && (pointer.starts_with("/environment/") || pointer.starts_with("/libraries/"));
             *field = "later".into();
-            let report = Report::from_json(payload.to_string().as_bytes()).expect(&pointer);
+            let read = Report::from_json(payload.to_string().as_bytes());
+            if is_version {
+                let refusal = read.unwrap_err().to_string();
+                assert!(refusal.contains("a version must be"), "{pointer}");
+                continue;
+            }
+            let report = read.expect(&pointer);
             assert_eq!(
                 report.unread.is_some(),
                 pointer == "/run/ending/kind",
