@@ -6,9 +6,11 @@ use tokio::signal::unix::{SignalKind, signal};
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-/// jemalloc reads its settings from this name. With one arena, what a thread frees serves all the others.
+/// jemalloc reads its settings from this name. With one arena, what a thread frees serves all the
+/// others. Huge pages would keep freed memory in use.
+#[cfg(target_os = "linux")]
 #[unsafe(export_name = "_rjem_malloc_conf")]
-static ALLOCATOR_SETTINGS: &[u8; 29] = b"narenas:1,dirty_decay_ms:300\0";
+static ALLOCATOR_SETTINGS: &[u8; 39] = b"narenas:1,dirty_decay_ms:300,thp:never\0";
 
 #[tokio::main]
 async fn main() {

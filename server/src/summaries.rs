@@ -13,6 +13,7 @@ use tokio::task::block_in_place;
 use crate::analysis;
 use crate::identity::Names;
 use crate::regressions::advice::DriverKnowledge;
+use crate::regressions::ranking::Ranking;
 use crate::store::{self, LogPosition, Store};
 use crate::votes::{Contributor, VoteTable};
 
@@ -41,12 +42,20 @@ struct State {
     changes: Changes,
     replaced: u64,
     knowledge: Option<Arc<DriverKnowledge>>,
-
+    /// From the latest analysis, unless a report has been removed since that began.
+    rankings: Arc<[Ranking]>,
     /// What `replaced` was when the latest finished analysis began.
     analysed: Option<u64>,
     /// What `replaced` was after the latest removal.
     removed: u64,
     is_saved: bool,
+}
+
+impl State {
+    /// Whether the analysis in use may have findings from reports that are gone.
+    fn may_advise_from_removed(&self) -> bool {
+        self.analysed.is_none_or(|analysed| analysed < self.removed)
+    }
 }
 
 /// Tells an answer that was made earlier whether it still holds.
@@ -67,10 +76,10 @@ impl Summaries {
             former_cards: store.former_cards().await?,
             position,
             knowledge: store.last_analysis().await?.map(Arc::new),
+            rankings: Arc::default(),
             checked_at: Instant::now(),
             changes: Changes::default(),
             replaced: 0,
-
             analysed: None,
             removed: 0,
             is_saved: true,
@@ -106,6 +115,14 @@ impl Summaries {
     /// `None` until the first analysis is done, if none was stored.
     pub(crate) fn knowledge(&self) -> Option<Arc<DriverKnowledge>> {
         self.state().knowledge.clone()
+    }
+
+    pub(crate) fn rankings(&self) -> Arc<[Ranking]> {
+        self.state().rankings.clone()
+    }
+
+    pub(crate) fn may_advise_from_removed(&self) -> bool {
+        self.state().may_advise_from_removed()
     }
 
     pub(crate) fn has_analysed(&self) -> bool {
@@ -214,6 +231,7 @@ impl Summaries {
         state.changes.version += 1;
         if has_removal {
             state.removed = state.replaced;
+            state.rankings = Arc::default();
             state.changes.removed_at = Some(Instant::now());
         }
         // Freeing a table takes a while, so the lock goes first.
@@ -229,7 +247,6 @@ impl Summaries {
             if state.analysed == Some(state.replaced) {
                 return Ok(false);
             }
-
             (state.replaced, state.analysed.is_none())
         };
         let summaries = self.clone();
@@ -237,16 +254,14 @@ impl Summaries {
         let (analysis, rankings) = analysis::run(latest_votes, is_first).await;
         let (events, coverage) = analysis.finish();
         let events = self.store.publish(events).await?;
-        let knowledge = Arc::new(DriverKnowledge {
-            events,
-            coverage,
-            rankings,
-        });
+        let knowledge = Arc::new(DriverKnowledge { events, coverage });
         let mut state = self.state();
         let old = state.knowledge.replace(knowledge);
-        // The analysis before this one may have had findings from reports that are gone.
-        if state.analysed.is_none_or(|earlier| earlier < state.removed) {
+        if state.may_advise_from_removed() {
             state.changes.removed_at = Some(Instant::now());
+        }
+        if replaced >= state.removed {
+            state.rankings = rankings.into();
         }
         state.analysed = Some(replaced);
         state.is_saved = false;

@@ -18,7 +18,7 @@ const AFTER_ERROR: Duration = Duration::from_secs(1);
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 const LONGEST_REST: Duration = Duration::from_secs(120);
 /// In a flood, the votes of more contributors than this change in a second.
-const FLOOD: u64 = 25;
+const FLOOD: u64 = 20;
 
 #[derive(Clone, Copy, Debug)]
 enum Job {
@@ -51,9 +51,11 @@ pub(crate) fn spawn(store: &Store, summaries: &Arc<Summaries>) -> JoinSet<()> {
 impl Job {
     async fn repeat(self, store: Store, summaries: Arc<Summaries>) {
         let is_analysis = matches!(self, Self::Analyse);
+        // Until then a flood may put the analysis off. After that, one runs to its end.
         let mut due_by = Instant::now();
         loop {
             let started = Instant::now();
+            let may_wait = is_analysis && started < due_by && !summaries.may_advise_from_removed();
 
             // A step is a task of its own, so that a panic ends the step and not the job.
             let mut step = JoinSet::new();
@@ -62,7 +64,7 @@ impl Job {
             let outcome = tokio::select! {
                 outcome = step.join_next() => outcome,
                 // An analysis in a flood would be outdated at once, so it is put off for a while.
-                () = start_of_a_flood(&summaries), if is_analysis && started < due_by => {
+                () = start_of_a_flood(&summaries), if may_wait => {
                     drop(step);
                     let _ = timeout_at(due_by, end_of_a_flood(&summaries)).await;
                     continue;
@@ -116,7 +118,8 @@ impl Job {
     fn pause(self, had_work: bool, took: Duration) -> Duration {
         match self {
             Self::Tidy => TIDY_EVERY,
-            // On a busy site the analysis is always out of date. It runs a fifth of the time.
+            // On a busy site the analysis is always out of date. It runs a fifth of the time, or
+            // once after each flood.
             Self::Analyse if had_work => (took * 4).min(LONGEST_REST),
             // Work that arrives during a short pause is done together, which is cheaper.
             _ if had_work => IDLE.saturating_sub(took),
@@ -125,8 +128,11 @@ impl Job {
     }
 }
 
+/// A burst that changes under a thousandth of the contributors is not worth a new analysis.
 async fn start_of_a_flood(summaries: &Summaries) {
-    while !is_flooded(summaries).await {}
+    let before = summaries.replaced();
+    let is_large = || (summaries.replaced() - before) * 1000 > summaries.contributors();
+    while !(is_flooded(summaries).await && is_large()) {}
 }
 
 async fn end_of_a_flood(summaries: &Summaries) {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::model::method::SMALL_GROUP;
 use super::model::{self, Confidence, Coverage, DriverChange, DriverFinding, EventKind, Presence};
 use super::publication::Published;
-use super::ranking::Ranking;
+
 use crate::identity::grouping::DriverVersion;
 use crate::identity::{Dimension, Name, Names, Series, Setup};
 use crate::votes::{Selection, StoredRun};
@@ -22,7 +22,6 @@ pub(crate) struct DriverKnowledge {
     pub(crate) events: Vec<Published>,
     /// By platform.
     pub(crate) coverage: BTreeMap<String, BTreeMap<DriverVersion, Coverage>>,
-    pub(crate) rankings: Vec<Ranking>,
 }
 
 #[derive(Clone, Copy, Debug)]

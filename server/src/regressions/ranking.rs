@@ -1,7 +1,6 @@
 //! The fastest and the slowest row of a list, and how they compare like for like.
 
 use firstcall_report::Nanos;
-use serde::{Deserialize, Serialize};
 
 use super::model::LikeForLike;
 use crate::identity::{Dimension, Filter, Series};
@@ -17,7 +16,6 @@ pub(crate) const SITE_WIDE: [Dimension; 5] = [
 ];
 
 /// The ends of one such list, on the first call.
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Ranking {
     pub(crate) by: Dimension,
     /// The fastest, and the slowest.

@@ -7,8 +7,11 @@ use std::time::{Duration, Instant};
 const BUSY_AFTER: Duration = Duration::from_secs(1);
 /// It is also busy while it makes more answers than this at once. One browser asks for fewer.
 const FEW_ANSWERS: usize = 8;
-/// The uploads a second that are stored while answers are being made. They take about a sixth of the core.
+/// While answers are being made, so many uploads a second are stored for each core. That takes
+/// about a sixth of the server's time.
 const UPLOADS_FOR_A_CORE: u32 = 25;
+/// No upload waits longer for its turn.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Workload {
     account: Mutex<Account>,
@@ -46,11 +49,14 @@ impl Workload {
 
     /// Waits until the next upload may be stored. It never waits for an answer to be finished.
     pub(super) async fn turn_to_upload(&self) {
-        let mut last = self.last_upload.lock().await;
-        if self.account().making > 0 {
-            tokio::time::sleep_until((*last + self.between_uploads).into()).await;
-        }
-        *last = Instant::now();
+        let turn = async {
+            let mut last = self.last_upload.lock().await;
+            if self.account().making > 0 {
+                tokio::time::sleep_until((*last + self.between_uploads).into()).await;
+            }
+            *last = Instant::now();
+        };
+        let _ = tokio::time::timeout(LONGEST_WAIT, turn).await;
     }
 
     pub(super) fn start_making(&self) -> Making<'_> {

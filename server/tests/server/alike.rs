@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Server, assert_says, text};
+use crate::harness::{Server, assert_says, text, wait_until};
 use crate::machine::Machine;
+use crate::ownership::delete;
 
 /// Uploads `count` machines within 3% of `millis`, each under a new key.
 fn add(
@@ -153,4 +154,20 @@ fn a_side_that_always_fails_is_shown_as_failing() {
     assert_says(&page, "L4 always fails");
     assert_says(&page, "First call 200 ms 12 / 12 failed");
     assert_says(&server.page("/cards/h100-80gb-hbm3"), "575.64 failed");
+}
+
+#[test]
+fn a_deleted_report_leaves_a_lists_ranking_without_waiting_for_the_analysis() {
+    let (server, owners) = (Server::start(), &mut 0);
+    add(&server, owners, 5, 200.0, |one| one);
+    add(&server, owners, 5, 400.0, fedora);
+    let failing = fedora(Machine::of(99).failing(100));
+    let id = server.upload(&failing);
+    server.settle();
+    let says_that_it_fails = || text(&server.page("/os")).contains("of users with Fedora");
+    assert!(says_that_it_fails());
+
+    let _no_analysis_ends = server.hold("LOCK TABLE events");
+    assert_eq!(delete(&server, &id, &failing).status, 200);
+    wait_until("the ranking is without it", || !says_that_it_fails());
 }

@@ -16,17 +16,7 @@ use crate::identity::Dimension::{self, *};
 use crate::identity::{Names, Series, Setup};
 use crate::votes::{ExtractedVotes, Selection};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    utoipa::ToSchema,
-    strum::IntoStaticStr,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 #[schema(as = Verdict)]
@@ -131,7 +121,8 @@ pub(super) fn is_one_network<'a>(mut terms: impl Iterator<Item = &'a Term>) -> b
     terms.all(|term| Some(term.network) == first)
 }
 
-/// The terms at position 1 against those at 0. `None` if no stratum has both.
+/// The terms at position 1 against those at 0. `None` if no stratum has both. `is_one_network` is
+/// about all the terms of the two sides, also those in strata that have only one of them.
 pub(super) fn two_sides(
     strata: &[Stratum],
     is_one_network: bool,
@@ -170,7 +161,7 @@ pub(super) fn two_sides(
     Some((verdict, Estimate::new(&fit, 0, &support, response), support))
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct LikeForLike {
     /// Of the times. It never favours or clears a side that fails more often.
     pub(crate) verdict: ChangeVerdict,

@@ -101,7 +101,7 @@ pub(super) fn departs<'a>(
     most_promising(parts, parents, &[], CLEAR_EVIDENCE, smallest).is_some()
 }
 
-pub(super) type WithResiduals<'a> = (&'a Stratum, &'a [f32]);
+type WithResiduals<'a> = (&'a Stratum, &'a [f32]);
 
 /// A score test of every step and range within a segment, which gives the best above `least`. It
 /// only proposes: a fit decides.

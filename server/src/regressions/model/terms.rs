@@ -64,7 +64,7 @@ impl Term {
 pub(super) struct Stratum {
     /// An index into [`ExtractedVotes::strata`].
     pub(super) index: u32,
-    /// Both are in the order of their positions. There is at least one single value.
+    /// Both are in the order of their positions. One that is fitted has a single value.
     pub(super) singles: Vec<Term>,
     pub(super) pairs: Vec<Term>,
     /// The standard deviation of a single value, and of a pair.

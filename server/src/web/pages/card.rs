@@ -16,7 +16,6 @@ use crate::web::chart::{ChartLine, Lines, Point};
 use crate::web::context::RequestContext;
 use crate::web::links;
 use crate::web::parts::{Cell, Column, Figure, Table, events, ranking, spread};
-
 use crate::web::{selection, words};
 
 const MOST_DRIVERS_DRAWN: usize = 60;
@@ -100,7 +99,6 @@ impl AcrossDrivers {
             "{}: each driver against the one before, in like conditions",
             series.label()
         );
-
         let marked = if *filter == for_comparisons(filter) || has_the_change {
             &steps[..]
         } else {

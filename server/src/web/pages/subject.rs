@@ -22,7 +22,8 @@ use crate::web::selection::{self, SeriesChoice};
 use crate::web::words;
 
 const RECENT: usize = 6;
-
+/// The filters are applied after reading, so more are read than shown.
+const RECENT_READ: i64 = 60;
 const MOST_CHANGES: usize = 8;
 const MOST_DRAWN: usize = 8;
 
@@ -137,10 +138,7 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     if let Some(by_driver) = by_driver {
         view_for_driver = view_for_driver.with(dimension.name(), &name.key);
         drivers = AcrossDrivers::new(&context, &filter, false, &series, &names, &by_driver);
-        let is_filtered = filter != Filter::counted().with(dimension, &name.key);
-        let count = RECENT as i64 * if is_filtered { 10 } else { 3 };
-        // Filters and names that are not listed yet take some away, so more are read than shown.
-        let mut latest = context.store().recent(card, count).await?;
+        let mut latest = context.store().recent(card, RECENT_READ).await?;
         latest.retain(|(_, run)| filter.admits(&run.setup));
         recent = Entries::of_reports(&latest, None, &names, RECENT);
         if asked.is_none() {

@@ -218,9 +218,9 @@ impl Listing {
             words::subject(series),
             words::longer(ratio)
         );
-        let knowledge = context.knowledge_if_ready().unwrap_or_default();
+        let rankings = context.app.summaries.rankings();
         let is_site_wide = *filter == Filter::counted() && series.is_headline();
-        let mut rankings = knowledge.rankings.iter().filter(|_| is_site_wide);
+        let mut rankings = rankings.iter().filter(|_| is_site_wide);
         let alike = if let Some(known) = rankings.find(|one| one.by == by && one.keys == keys) {
             known.comparison.clone()
         } else if ends[0].figures.votes + ends[1].figures.votes <= MOST_VOTES_COMPARED {

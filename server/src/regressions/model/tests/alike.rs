@@ -74,7 +74,8 @@ fn a_large_list_is_ranked_like_for_like_against_its_raw_medians() {
     assert!(Ranking::of(&table, Card).is_none());
 }
 
-proptest! { #[test]
+proptest! {
+    #[test]
     fn a_comparison_never_reverses_an_order_that_holds_in_every_stratum(
         bit in 0..KEYS.len(),
         baselines in prop::collection::vec(50.0..5000.0_f64, KINDS),

@@ -139,7 +139,6 @@ fn knowledge(all: impl IntoIterator<Item = Releases>) -> DriverKnowledge {
     DriverKnowledge {
         events: events.collect(),
         coverage,
-        rankings: Vec::new(),
     }
 }
 
