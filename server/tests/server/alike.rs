@@ -171,3 +171,25 @@ fn a_deleted_report_leaves_a_lists_ranking_without_waiting_for_the_analysis() {
     assert_eq!(delete(&server, &id, &failing).status, 200);
     wait_until("the ranking is without it", || !says_that_it_fails());
 }
+
+#[test]
+fn a_list_says_which_rows_it_ranks_and_gives_the_ratio_of_like_machines() {
+    let (server, owners) = (Server::start(), &mut 0);
+    add(&server, owners, 6, 200.0, |one| one);
+    add(&server, owners, 6, 600.0, fedora);
+    // These raise Fedora's raw median by 3%, and have no like on Ubuntu.
+    add(&server, owners, 3, 900.0, |one| {
+        fedora(one.driver("570.144"))
+    });
+    add(&server, owners, 1, 50.0, |one| {
+        one.linux("debian", "Debian GNU/Linux", "13")
+    });
+    server.settle();
+    let page = server.page("/os");
+    assert_says(
+        &page,
+        "Provisional rows aside, Ubuntu 24.04 has the lowest median and Fedora 43 the highest",
+    );
+    assert_says(&page, "takes 3.0 times as long as with Ubuntu 24.04");
+    assert!(!page.contains("That holds"));
+}

@@ -218,6 +218,14 @@ impl Listing {
             words::subject(series),
             words::longer(ratio)
         );
+        let mut medians = self.rows.iter().filter_map(|row| row.figures.median());
+        let chosen = format!("{fast_phrase} has the lowest median and {slow_phrase} the highest");
+        let chosen = if medians.all(|median| (fast..=slow).contains(&median)) {
+            words::capitalised(&chosen)
+        } else {
+            format!("Provisional rows aside, {chosen}")
+        };
+        let mixed = format!("{chosen}, but each row mixes different machines.");
         let rankings = context.app.summaries.rankings();
         let is_site_wide = *filter == Filter::counted() && series.is_headline();
         let mut rankings = rankings.iter().filter(|_| is_site_wide);
@@ -229,7 +237,7 @@ impl Listing {
                 .await?
         } else {
             return Ok(Some(format!(
-                "Each row mixes different machines. To rank {fast_phrase} and {slow_phrase} like for like, compare them."
+                "{mixed} To rank them like for like, compare them."
             )));
         };
         let agrees = alike.verdict == ChangeVerdict::Slower
@@ -238,12 +246,12 @@ impl Listing {
                 .is_none_or(|failures| failures.failure_rates == Some([0.0; 2]))
             && alike
                 .times
-                .is_some_and(|times| (times.ratio / ratio).ln().abs() < 0.1);
+                .is_some_and(|times| words::longer(times.ratio) == words::longer(ratio));
         Ok(Some(if agrees {
             format!("{raw} That holds {}.", ranking::shared(&alike, &names))
         } else {
             let sentence = ranking::sentence(&alike, [&fast_phrase, &slow_phrase], series, &names);
-            format!("Each row mixes different machines. {sentence}")
+            format!("{mixed} {sentence}")
         }))
     }
 

@@ -72,7 +72,7 @@ pub(in crate::web) fn sentence(
             ([second, first], [rates[1], rates[0]])
         };
         format!(
-            "CUDA fails for {} of users with {worse}, and for {} with {better}.",
+            "On like machines, CUDA fails for {} of users with {worse}, and for {} with {better}.",
             words::percent(most),
             words::percent(least)
         )
