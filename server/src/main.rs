@@ -2,7 +2,7 @@ use clap::Parser;
 use firstcall_server::Cli;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// It reuses freed memory before it asks for more, and gives the rest back.
+/// jemalloc reuses freed memory before it asks for more, and gives the rest back.
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 

@@ -52,8 +52,8 @@ struct State {
 }
 
 impl State {
-    /// Whether the analysis in use may have findings from reports that are gone.
-    fn may_advise_from_removed(&self) -> bool {
+    /// If so, its findings may rest on reports that are gone. A stored analysis counts as older.
+    fn is_analysis_older_than_a_removal(&self) -> bool {
         self.analysed.is_none_or(|analysed| analysed < self.removed)
     }
 }
@@ -121,8 +121,8 @@ impl Summaries {
         self.state().rankings.clone()
     }
 
-    pub(crate) fn may_advise_from_removed(&self) -> bool {
-        self.state().may_advise_from_removed()
+    pub(crate) fn is_analysis_older_than_a_removal(&self) -> bool {
+        self.state().is_analysis_older_than_a_removal()
     }
 
     pub(crate) fn has_analysed(&self) -> bool {
@@ -257,7 +257,7 @@ impl Summaries {
         let knowledge = Arc::new(DriverKnowledge { events, coverage });
         let mut state = self.state();
         let old = state.knowledge.replace(knowledge);
-        if state.may_advise_from_removed() {
+        if state.is_analysis_older_than_a_removal() {
             state.changes.removed_at = Some(Instant::now());
         }
         if replaced >= state.removed {

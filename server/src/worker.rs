@@ -51,11 +51,12 @@ pub(crate) fn spawn(store: &Store, summaries: &Arc<Summaries>) -> JoinSet<()> {
 impl Job {
     async fn repeat(self, store: Store, summaries: Arc<Summaries>) {
         let is_analysis = matches!(self, Self::Analyse);
-        // Until then a flood may put the analysis off. After that, one runs to its end.
+        // A flood may put the analysis off until this time, but no longer.
         let mut due_by = Instant::now();
         loop {
             let started = Instant::now();
-            let may_wait = is_analysis && started < due_by && !summaries.may_advise_from_removed();
+            let may_wait =
+                is_analysis && started < due_by && !summaries.is_analysis_older_than_a_removal();
 
             // A step is a task of its own, so that a panic ends the step and not the job.
             let mut step = JoinSet::new();

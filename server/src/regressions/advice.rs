@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::model::method::SMALL_GROUP;
 use super::model::{self, Confidence, Coverage, DriverChange, DriverFinding, EventKind, Presence};
 use super::publication::Published;
-
 use crate::identity::grouping::DriverVersion;
 use crate::identity::{Dimension, Name, Names, Series, Setup};
 use crate::votes::{Selection, StoredRun};

@@ -15,7 +15,7 @@ pub(crate) const SITE_WIDE: [Dimension; 5] = [
     Dimension::Os,
 ];
 
-/// The ends of one such list, on the first call.
+/// The fastest and the slowest row of one such list, compared on the first CUDA call.
 pub(crate) struct Ranking {
     pub(crate) by: Dimension,
     /// The fastest, and the slowest.

@@ -13,8 +13,8 @@ use crate::votes::Contributor;
 
 /// Votes are handed over once they have about this many values.
 const VALUES_AT_ONCE: usize = 100_000;
-/// Changes are read together, up to so many of them or of their contributors. The old and the new
-/// votes are both in memory for a moment.
+/// One read stops at this many changes, or this many contributors. A larger one would need more
+/// memory, because their old and new votes are both held for a moment.
 const CHANGES_AT_ONCE: i64 = 20;
 const CONTRIBUTORS_AT_ONCE: usize = 300;
 /// Reading may take any time, but a connection that gives nothing for this long has been cut.

@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 const BUSY_AFTER: Duration = Duration::from_secs(1);
 /// It is also busy while it makes more answers than this at once. One browser asks for fewer.
 const FEW_ANSWERS: usize = 8;
-/// While answers are being made, so many uploads a second are stored for each core. That takes
-/// about a sixth of the server's time.
+/// While answers are being made, at most this many uploads a second are stored for each core.
 const UPLOADS_FOR_A_CORE: u32 = 25;
 /// No upload waits longer for its turn.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);

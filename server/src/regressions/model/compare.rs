@@ -121,8 +121,8 @@ pub(super) fn is_one_network<'a>(mut terms: impl Iterator<Item = &'a Term>) -> b
     terms.all(|term| Some(term.network) == first)
 }
 
-/// The terms at position 1 against those at 0. `None` if no stratum has both. `is_one_network` is
-/// about all the terms of the two sides, also those in strata that have only one of them.
+/// The terms at position 1 against those at 0. `None` if no stratum has both. `is_one_network` says
+/// whether every term of both sides, in any stratum, comes from the same network.
 pub(super) fn two_sides(
     strata: &[Stratum],
     is_one_network: bool,

@@ -111,6 +111,15 @@ impl<'a> Fit<'a> {
         with_ranges(strata).map(|(stratum, range)| (stratum, &self.residuals[range]))
     }
 
+    /// As [`residuals`](Self::residuals), but only of the strata that can show a step.
+    pub(super) fn comparable<'s>(
+        &self,
+        strata: &[&'s Stratum],
+    ) -> impl Iterator<Item = (&'s Stratum, &[f32])> {
+        let all = self.residuals(strata);
+        all.filter(|(stratum, _)| stratum.has_several_positions())
+    }
+
     pub(super) fn without(&self, strata: &[&Stratum], step: usize) -> Self {
         let mut positions = self.positions.clone();
         positions.remove(step);
@@ -149,6 +158,7 @@ impl<'a> Fit<'a> {
             |term: &Term| term.value - (levels[term.to as usize] - levels[term.from as usize]);
         let mut values = Vec::new();
         for ((stratum, range), latest) in with_ranges(strata).zip(&mut self.medians) {
+            // With one position, its residuals are the same in every round.
             if latest.is_some() && !stratum.has_several_positions() {
                 continue;
             }
@@ -188,10 +198,7 @@ impl<'a> Fit<'a> {
         let mut right = vec![0.0; count];
         let mut weights = vec![0.0; count];
         let mut sums = vec![0.0; count];
-        for (stratum, residuals) in self.residuals(strata) {
-            if !stratum.has_several_positions() {
-                continue;
-            }
+        for (stratum, residuals) in self.comparable(strata) {
             weights.fill(0.0);
             sums.fill(0.0);
             let (of_singles, of_pairs) = residuals.split_at(stratum.singles.len());

@@ -21,10 +21,7 @@ impl StepPlace {
         let is_reached = parents.below([position]);
         // For each position: what the step would add to the cost there, and the terms that it would reach.
         let mut sums = vec![[0.0; 2]; parents.len()];
-        for (stratum, residuals) in fit.residuals(strata) {
-            if !stratum.has_several_positions() {
-                continue;
-            }
+        for (stratum, residuals) in fit.comparable(strata) {
             for ((term, noise), &residual) in stratum.terms().zip(residuals) {
                 let shift = size / f64::from(noise);
                 let without = f64::from(residual) + term.sign(&is_reached) * shift;
@@ -82,8 +79,7 @@ impl WidePlace {
         let place = StepPlace::of(strata, fit, step);
         let mut first_network = vec![None; parents.len()];
         let mut has_two = vec![false; parents.len()];
-        let comparable = strata.iter().filter(|one| one.has_several_positions());
-        for term in comparable.flat_map(|one| &one.singles) {
+        for term in fit.comparable(strata).flat_map(|(one, _)| &one.singles) {
             let at = term.to as usize;
             has_two[at] |= *first_network[at].get_or_insert(term.network) != term.network;
         }

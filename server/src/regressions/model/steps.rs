@@ -215,10 +215,7 @@ impl Support {
         let [mut contributors, mut networks] = <[[FixedBitSet; 2]; 2]>::default();
         let mut pairs = FixedBitSet::new();
         let mut sums = [(0.0, 0.0); 2];
-        for ((stratum, own), (_, null)) in fit.residuals(strata).zip(null.residuals(strata)) {
-            if !stratum.has_several_positions() {
-                continue;
-            }
+        for ((stratum, own), (_, null)) in fit.comparable(strata).zip(null.comparable(strata)) {
             let mut of_stratum = 0.0;
             for ((term, _), (&own, &null)) in stratum.terms().zip(own.iter().zip(null)) {
                 let gain = cost(term, null.into()) - cost(term, own.into());

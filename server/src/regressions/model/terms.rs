@@ -64,7 +64,7 @@ impl Term {
 pub(super) struct Stratum {
     /// An index into [`ExtractedVotes::strata`].
     pub(super) index: u32,
-    /// Both are in the order of their positions. One that is fitted has a single value.
+    /// Both lists are sorted by `to`, and then by `from`. A fit needs at least one single value.
     pub(super) singles: Vec<Term>,
     pub(super) pairs: Vec<Term>,
     /// The standard deviation of a single value, and of a pair.
@@ -88,7 +88,7 @@ impl Stratum {
         self.singles.chunk_by(|a, b| a.to == b.to)
     }
 
-    /// With one position it cannot show a step, since its baseline fits any.
+    /// A stratum with one position cannot show a step, since its baseline would absorb it.
     pub(super) fn has_several_positions(&self) -> bool {
         self.singles[0].to != self.singles[self.singles.len() - 1].to
     }
