@@ -7,7 +7,6 @@
 The number is the count of pairs.
 """
 
-import random
 import statistics
 import subprocess
 import sys
@@ -15,6 +14,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+import bootstrap
 
 PYTORCH = "import torch; x = torch.ones(64, 64, device='cuda'); print((x @ x).sum().item())"
 
@@ -45,8 +46,7 @@ def compare(
         for arm in (pair % 2, 1 - pair % 2):
             (plain, traced)[arm].append(measure(arms[arm]))
     added = [after - before for before, after in zip(plain, traced)]
-    resampled = (statistics.median(random.choices(added, k=pairs)) for _ in range(10_000))
-    low, *_, high = statistics.quantiles(resampled, n=40)
+    low, high = bootstrap.interval(statistics.median, added)
     base, middle = statistics.median(plain), statistics.median(added)
     print(f"medians: untraced {base:.1f} {unit}, traced {statistics.median(traced):.1f} {unit}")
     print(

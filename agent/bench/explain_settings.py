@@ -13,7 +13,6 @@ and FOLDER/results.json are kept up to date.
 import importlib.util
 import json
 import os
-import random
 import signal
 import subprocess
 import sys
@@ -22,9 +21,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, median, quantiles
+from statistics import geometric_mean, median
 from typing import Any
+
+import bootstrap
 
 Settings = dict[str, str]
 
@@ -91,11 +93,9 @@ def first_finding(summary: dict[str, Any]) -> str:
 
 
 def pooled_overhead(slowdowns: list[float]) -> str:
-    count = len(slowdowns)
-    resampled = (geometric_mean(random.choices(slowdowns, k=count)) for _ in range(10_000))
-    low, *_, high = quantiles(resampled, n=40)
+    low, high = bootstrap.interval(geometric_mean, slowdowns)
     return (
-        f"Tracing added {geometric_mean(slowdowns) - 1:+.1%} in {count} pairs "
+        f"Tracing added {geometric_mean(slowdowns) - 1:+.1%} in {len(slowdowns)} pairs "
         f"(95% bootstrap interval {low - 1:+.1%} to {high - 1:+.1%})."
     )
 
@@ -115,7 +115,6 @@ class Bench:
     summary: dict[str, Any] = field(default_factory=dict)
     # The summary of a first start without --experiments.
     plain: dict[str, Any] = field(default_factory=dict)
-    savings: dict[str, float] = field(default_factory=dict)
     rounds: list[dict[str, float]] = field(default_factory=list)
 
     def new_container(self, settings: Settings) -> Settings:
@@ -170,7 +169,7 @@ class Bench:
             self.start(self.by_hand)
 
     def trial(self) -> None:
-        """Has the agent find the block, and times what bytecode and the caches each save."""
+        """Has the agent find the block."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         options = ["--cache-dir", str(folder / "caches"), "--env-file", str(folder / "env")]
         self.summary = self.explain({}, "--experiments", *options)
@@ -178,15 +177,11 @@ class Bench:
         self.block = {name: value for name, equals, value in lines if equals}
         self.plain = self.explain({})
 
-        first, _, quick = self.figures()
+    def fixes(self) -> dict[str, Settings]:
+        """The parts of the block. They save some of the same time, so each is timed alone."""
         bytecode = {name: value for name, value in self.block.items() if "PYTHON" in name}
         caches = {name: value for name, value in self.block.items() if name not in bytecode}
-        # The two fixes save some of the same time, so each is tried alone against a first start.
-        for fix, settings in (("bytecode", bytecode), ("caches", caches)):
-            if settings == self.block:
-                self.savings[fix] = first - quick
-            elif settings:
-                self.savings[fix] = first - self.start(settings)
+        return {fix: part for fix, part in (("bytecode", bytecode), ("caches", caches)) if part}
 
     def figures(self) -> tuple[float, float, float]:
         """The agent's first start, next start as things are, and next start with the block."""
@@ -199,6 +194,11 @@ class Bench:
             ("by_hand", lambda: self.start(self.by_hand)),
             ("block", lambda: self.start(self.block)),
             ("traced", lambda: self.explain(self.block)["wait_ns"] / 1e9),
+        ]
+        starts += [
+            (fix, partial(self.start, settings))
+            for fix, settings in self.fixes().items()
+            if settings != self.block
         ]
         # Every other round goes backwards, so that no start always follows the same one.
         if len(self.rounds) % 2:
@@ -213,7 +213,8 @@ class Bench:
 
     def row(self) -> str:
         first, unchanged, promised = self.figures()
-        fresh, by_hand = (median(one[name] for one in self.rounds) for name in ("block", "by_hand"))
+        medians = {name: median(one[name] for one in self.rounds) for name in self.rounds[0]}
+        fresh, by_hand = medians["block"], medians["by_hand"]
         overhead = geometric_mean(self.slowdowns()) - 1
         runs = 2 + sum(
             len(self.summary["block"][kind]) for kind in ("unchanged_ns", "with_block_ns")
@@ -226,7 +227,7 @@ class Bench:
             f"{fresh:.2f} ({fresh / by_hand - 1:+.0%})",
             f"{by_hand:.2f}",
             f"{first_finding(self.plain)}, {first_finding(self.summary)}",
-            ", ".join(f"{fix} {seconds:.1f}" for fix, seconds in self.savings.items()),
+            ", ".join(f"{fix} {first - medians.get(fix, fresh):.1f}" for fix in self.fixes()),
             f"{overhead:+.1%} ({len(self.rounds)} rounds)",
         ]
         return f"| {' | '.join(cells)} |"
