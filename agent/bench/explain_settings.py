@@ -5,9 +5,9 @@
 
 It needs a GPU, nvcc, PyTorch, CuPy, flax, transformers, Lightning and sentence-transformers. Each
 timed start runs alone, as in a new container: with empty home and temporary folders, and with no
-.pyc files for the packages. After each program's trial, the starts with filled caches are repeated
-in rounds until SECONDS have passed. Each gets one round however long that takes. FOLDER/table.md
-and FOLDER/results.json are kept up to date.
+.pyc files for the packages. After each program's trial, its starts with the block, with each
+part of it and with settings by hand are repeated in rounds until SECONDS have passed. Each program
+gets one round however long that takes. FOLDER/table.md and FOLDER/results.json are kept up to date.
 """
 
 import importlib.util
