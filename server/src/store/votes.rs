@@ -12,7 +12,7 @@ use super::{Result, Store, fixed, rows};
 use crate::votes::Contributor;
 
 /// Votes are handed over once they have about this many values.
-const VALUES_AT_ONCE: usize = 100_000;
+const VALUES_AT_ONCE: usize = 25_000;
 /// One read stops at this many changes, or this many contributors. A larger one would need more
 /// memory, because their old and new votes are both held for a moment.
 const CHANGES_AT_ONCE: i64 = 20;

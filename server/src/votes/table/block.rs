@@ -1,78 +1,114 @@
 //! The votes of a few contributors. It is the unit that a change copies, and that snapshots share.
 
-use std::ops::Range;
-
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use strum::EnumCount;
 
-use super::codes::Codes;
+use super::packed::{Column, Matrix, PackedColumns};
 use crate::identity::Dimension;
 
 /// The contributors of a block, whose codes follow each other.
-pub(super) const CONTRIBUTORS: u32 = 128;
+pub(super) const CONTRIBUTORS: u32 = 64;
 
 /// The columns of codes after those of the dimensions. Each code is an index into the table's
 /// dictionary of that name.
-pub(super) const SINCE: usize = Dimension::COUNT;
-pub(super) const FAILURE: usize = SINCE + 1;
-pub(super) const LAYOUT: usize = SINCE + 2;
-pub(super) const DETAILS: usize = SINCE + 3;
-pub(super) const COLUMNS: usize = SINCE + 4;
+pub(super) const CONTRIBUTOR: usize = Dimension::COUNT;
+pub(super) const SINCE: usize = CONTRIBUTOR + 1;
+pub(super) const FAILURE: usize = CONTRIBUTOR + 2;
+pub(super) const LAYOUT: usize = CONTRIBUTOR + 3;
+pub(super) const DETAILS: usize = CONTRIBUTOR + 4;
+pub(super) const CODES: usize = CONTRIBUTOR + 5;
 
-/// A vote is a row. A contributor's rows are next to each other, which lets a query count
-/// contributors without a set.
-#[derive(Clone, Default)]
+/// Each layout has a column of medians for each of its series. These two columns say where a row's
+/// layout has its first one, and where the row is in it.
+const FIRST_MEDIANS: usize = CODES;
+const PLACE_IN_MEDIANS: usize = CODES + 1;
+
+/// A vote, unpacked.
+pub(super) struct Row {
+    pub(super) codes: [u32; CODES],
+    /// In nanoseconds, in the order of its layout.
+    pub(super) medians: Vec<u64>,
+}
+
+/// A contributor's rows are next to each other, which lets a query count contributors without a set.
 pub(super) struct Block {
-    pub(super) contributors: Vec<u32>,
-    pub(super) columns: [Codes; COLUMNS],
-    /// Where each row's medians end.
-    ends: Vec<u32>,
-    /// The low 32 bits of each median, in nanoseconds. That is all of a time under 4.3 seconds.
-    medians: Vec<u32>,
+    len: u32,
+    columns: PackedColumns,
 }
 
 impl Block {
-    pub(super) fn len(&self) -> u32 {
-        self.ends.len() as u32
-    }
-
-    /// In the order of the row's layout.
-    #[inline]
-    pub(super) fn medians(&self, row: u32) -> &[u32] {
-        let row = row as usize;
-        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.medians[start as usize..self.ends[row] as usize]
-    }
-
-    pub(super) fn push(&mut self, contributor: u32, codes: [u32; COLUMNS], medians: &[u32]) {
-        self.contributors.push(contributor);
-        for (column, code) in self.columns.iter_mut().zip(codes) {
-            column.push(code);
-        }
-        self.medians.extend(medians);
-        self.ends.push(self.medians.len() as u32);
-    }
-
-    pub(super) fn push_rows_of(&mut self, other: &Self, rows: Range<u32>) {
+    pub(super) fn of(rows: &[Row]) -> Self {
+        let mut medians = IndexMap::<u32, (usize, Matrix), RandomState>::default();
+        let mut next_column = PLACE_IN_MEDIANS + 1;
+        let (mut firsts, mut places) = (Vec::new(), Vec::new());
         for row in rows {
-            let codes = std::array::from_fn(|column| other.columns[column].get(row) as u32);
-            self.push(other.contributors[row as usize], codes, other.medians(row));
+            let columns = row.medians.len();
+            let (first, matrix) = medians.entry(row.codes[LAYOUT]).or_insert_with(|| {
+                next_column += columns;
+                let numbers = Vec::new();
+                (next_column - columns, Matrix { columns, numbers })
+            });
+            firsts.push(*first as u64);
+            places.push((matrix.numbers.len() / columns.max(1)) as u64);
+            matrix.numbers.extend(&row.medians);
+        }
+        // A filter reads one column of codes at a time, so each lies by itself.
+        let of_codes = |column: usize| rows.iter().map(|row| row.codes[column].into()).collect();
+        let alone = (0..CODES).map(of_codes).chain([firsts, places]);
+        let alone = alone.map(|numbers| Matrix {
+            columns: 1,
+            numbers,
+        });
+        let all = alone.chain(medians.into_values().map(|(_, matrix)| matrix));
+        Self {
+            len: rows.len() as u32,
+            columns: PackedColumns::of(&all.collect::<Vec<_>>()),
         }
     }
 
-    /// Each contributor with its rows.
-    pub(super) fn by_contributor(&self) -> impl Iterator<Item = (u32, Range<u32>)> {
-        let mut start = 0;
-        self.contributors.chunk_by(u32::eq).map(move |rows| {
-            let range = start..start + rows.len() as u32;
-            start = range.end;
-            (rows[0], range)
-        })
+    /// `series_in` gives the number of series in a layout.
+    pub(super) fn rows(&self, series_in: impl Fn(usize) -> usize) -> Vec<Row> {
+        let columns: [_; CODES] = std::array::from_fn(|index| self.column(index));
+        let medians = self.medians();
+        let row = |row| Row {
+            codes: std::array::from_fn(|index| columns[index].get(row) as u32),
+            medians: (0..series_in(columns[LAYOUT].code(row)))
+                .map(medians.of(row))
+                .collect(),
+        };
+        (0..self.len).map(row).collect()
     }
 
-    pub(super) fn shrink_to_fit(&mut self) {
-        self.contributors.shrink_to_fit();
-        self.columns.iter_mut().for_each(Codes::shrink_to_fit);
-        self.ends.shrink_to_fit();
-        self.medians.shrink_to_fit();
+    pub(super) fn len(&self) -> u32 {
+        self.len
+    }
+
+    #[inline]
+    pub(super) fn column(&self, index: usize) -> Column<'_> {
+        self.columns.column(index)
+    }
+
+    pub(super) fn medians(&self) -> Medians<'_> {
+        Medians {
+            columns: &self.columns,
+            firsts: self.column(FIRST_MEDIANS),
+            places: self.column(PLACE_IN_MEDIANS),
+        }
+    }
+}
+
+pub(super) struct Medians<'a> {
+    columns: &'a PackedColumns,
+    firsts: Column<'a>,
+    places: Column<'a>,
+}
+
+impl Medians<'_> {
+    /// Gives the row's median at a place in its layout.
+    #[inline(always)]
+    pub(super) fn of(&self, row: u32) -> impl Fn(usize) -> u64 {
+        self.columns
+            .row(self.firsts.code(row), self.places.get(row) as u32)
     }
 }

@@ -1,12 +1,11 @@
 //! One dimension of the table: its keys, and how contributors spell them.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use super::block::Block;
-use super::codes::Codes;
+use super::block::{Block, CONTRIBUTOR, Row};
+use super::packed::Column;
 use super::{Dictionary, code};
 use crate::identity::{Dimension, Name, NameInUse};
 use crate::votes::Vote;
@@ -39,8 +38,8 @@ impl KeyColumn {
         self.spellings.len()
     }
 
-    pub(super) fn codes<'a>(&self, block: &'a Block) -> &'a Codes {
-        &block.columns[self.dimension as usize]
+    pub(super) fn codes<'a>(&self, block: &'a Block) -> Column<'a> {
+        block.column(self.dimension as usize)
     }
 
     /// The keys in their order, and for each code the place of its key there. Place 0 is for the
@@ -81,8 +80,9 @@ impl KeyColumn {
 
     /// Adds a contributor to the users of its spellings, or with a `change` of -1 takes it away.
     /// `rows` are all of its rows.
-    pub(super) fn count_contributor(&mut self, block: &Block, rows: Range<u32>, change: i32) {
-        let mut spellings: Vec<_> = rows.map(|row| self.codes(block).get(row)).collect();
+    pub(super) fn count_contributor(&mut self, rows: &[Row], change: i32) {
+        let spelling = |row: &Row| row.codes[self.dimension as usize] as usize;
+        let mut spellings: Vec<_> = rows.iter().map(spelling).collect();
         spellings.dedup();
         spellings.sort_unstable_by_key(|&spelling| &self.spellings[spelling]);
         spellings.dedup_by_key(|spelling| self.spellings[*spelling].0);
@@ -132,8 +132,8 @@ impl KeyColumn {
             let mut rows = (0..block.len()).collect();
             codes.retain(&mut rows, &is_open);
             for row in rows {
-                let code = codes.get(row);
-                let source = source(block.contributors[row as usize]);
+                let code = codes.code(row);
+                let source = source(block.column(CONTRIBUTOR).get(row) as u32);
                 if is_open[code] && !sources[code].contains(&source) {
                     sources[code].push(source);
                     names[code].is_listed = sources[code].len() == enough;

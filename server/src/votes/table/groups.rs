@@ -67,9 +67,9 @@ impl Numbering {
         numbers.clear();
         numbers.resize(seen.len(), 0);
         for field in &self.0 {
-            let codes = &block.columns[field.dimension as usize];
+            let codes = block.column(field.dimension as usize);
             for (number, seen) in numbers.iter_mut().zip(seen) {
-                *number |= field.of_code[codes.get(seen.row)];
+                *number |= field.of_code[codes.code(seen.row)];
             }
         }
     }

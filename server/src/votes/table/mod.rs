@@ -4,9 +4,9 @@
 //! rows lie in blocks that a clone shares, so a clone is a cheap snapshot.
 
 mod block;
-mod codes;
 mod column;
 mod groups;
+mod packed;
 mod query;
 mod reader;
 mod sample;
@@ -14,14 +14,14 @@ mod sample;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use firstcall_report::PublicKey;
 use strum::{EnumCount, VariantArray};
 
 use super::{Contributor, ENOUGH_NETWORKS, Network, StartFailure, Vote};
 use crate::identity::{Dimension, Names, Series};
-use block::Block;
+use block::{Block, Row};
 use column::KeyColumn;
 pub(crate) use query::{ExtractedVotes, Selection, SeriesCounts};
 #[cfg(test)]
@@ -38,7 +38,9 @@ pub(crate) struct VoteTable {
     blocks: Vec<Arc<Block>>,
     /// In the order of the dimensions.
     columns: [KeyColumn; Dimension::COUNT],
-    contributors: Dictionary<[u8; 32]>,
+    /// It is large and only grows, so all snapshots share it. `network_of` has the length that it
+    /// had for this one.
+    contributors: Arc<Mutex<Dictionary<[u8; 32]>>>,
     /// For each contributor, an index into `networks`.
     network_of: Vec<Option<u32>>,
     /// Each network with its number of contributors.
@@ -59,13 +61,12 @@ pub(crate) struct VoteTable {
     names: OnceLock<Arc<Names>>,
 }
 
-/// All that a vote says of one series, apart from the low bits of its median.
+/// All that a vote says of one series, apart from its median.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Detail {
     /// Zero where there is no median.
     reports: u32,
     error: Option<u32>,
-    high_bits: u32,
 }
 
 impl Default for VoteTable {
@@ -73,7 +74,7 @@ impl Default for VoteTable {
         Self {
             blocks: Vec::new(),
             columns: std::array::from_fn(|index| KeyColumn::new(Dimension::VARIANTS[index])),
-            contributors: Dictionary::default(),
+            contributors: Arc::default(),
             network_of: Vec::new(),
             networks: Default::default(),
             since: Dictionary::default(),
@@ -97,19 +98,17 @@ impl VoteTable {
             if one.votes.is_empty() && self.code_of(one.key).is_none() {
                 continue;
             }
-            let contributor = code(&mut self.contributors, *one.key.as_bytes());
+            let contributor = code(&mut self.contributors(), *one.key.as_bytes());
             self.set_network(contributor, one.network.filter(|_| !one.votes.is_empty()));
             let of_block = by_block.entry(contributor / block::CONTRIBUTORS);
             of_block.or_default().insert(contributor, one.votes);
         }
         let blocks = self
-            .contributors
-            .len()
+            .contributor_count()
             .div_ceil(block::CONTRIBUTORS as usize);
-        self.blocks.resize_with(blocks, Arc::default);
+        self.blocks.resize_with(blocks, || Arc::new(Block::of(&[])));
         for (index, changed) in by_block {
-            let old = self.blocks[index as usize].clone();
-            self.blocks[index as usize] = Arc::new(self.changed_block(&old, changed));
+            self.change_block(index as usize, changed);
         }
         self.names.take();
     }
@@ -126,12 +125,12 @@ impl VoteTable {
 
     fn dictionary_entries(&self) -> usize {
         let spellings: usize = self.columns.iter().map(KeyColumn::spelling_count).sum();
-        self.fields + spellings + self.series.len() + self.contributors.len() + self.failures.len()
+        self.fields + spellings + self.series.len() + self.contributor_count() + self.failures.len()
     }
 
     /// It includes those whose votes have been removed since the table was loaded.
     pub(crate) fn contributor_count(&self) -> usize {
-        self.contributors.len()
+        self.network_of.len()
     }
 
     /// Every key that some vote has, spelt as most of its contributors spell it.
@@ -156,7 +155,7 @@ impl VoteTable {
     fn source(&self, contributor: u32) -> u32 {
         let network = self.shared_network(contributor);
         network.map_or(contributor, |network| {
-            self.contributors.len() as u32 + network
+            self.contributor_count() as u32 + network
         })
     }
 
@@ -165,7 +164,7 @@ impl VoteTable {
         let network = self.network_of[contributor as usize]
             .and_then(|index| self.networks.get_index(index as usize));
         (
-            PublicKey::from_bytes(self.contributors[contributor as usize]),
+            PublicKey::from_bytes(self.contributors()[contributor as usize]),
             network.map(|(network, _)| *network),
         )
     }
@@ -174,13 +173,21 @@ impl VoteTable {
         &self.columns[dimension as usize]
     }
 
+    fn contributors(&self) -> MutexGuard<'_, Dictionary<[u8; 32]>> {
+        self.contributors
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn code_of(&self, contributor: PublicKey) -> Option<u32> {
-        let code = self.contributors.get_index_of(contributor.as_bytes());
+        let code = self.contributors().get_index_of(contributor.as_bytes());
         code.map(|code| code as u32)
     }
 
     fn set_network(&mut self, contributor: u32, network: Option<Network>) {
-        self.network_of.resize(self.contributors.len(), None);
+        if contributor as usize >= self.network_of.len() {
+            self.network_of.resize(contributor as usize + 1, None);
+        }
         if let Some(earlier) = self.network_of[contributor as usize] {
             self.networks[earlier as usize] -= 1;
         }
@@ -192,32 +199,26 @@ impl VoteTable {
         });
     }
 
-    fn changed_block(&mut self, old: &Block, changed: BTreeMap<u32, Vec<Vote>>) -> Block {
-        let mut new = Block::default();
-        for (contributor, rows) in old.by_contributor() {
-            if changed.contains_key(&contributor) {
-                for column in &mut self.columns {
-                    column.count_contributor(old, rows.clone(), -1);
-                }
-            } else {
-                new.push_rows_of(old, rows);
-            }
-        }
+    fn change_block(&mut self, index: usize, changed: BTreeMap<u32, Vec<Vote>>) {
+        let mut rows = self.blocks[index].rows(|layout| self.layouts[layout].len());
         for (contributor, votes) in changed {
-            let start = new.len();
-            for vote in votes {
-                self.add(&mut new, contributor, vote);
-            }
+            let is_own = |row: &mut Row| row.codes[block::CONTRIBUTOR] == contributor;
+            let old: Vec<_> = rows.extract_if(.., is_own).collect();
+            let new: Vec<_> = votes
+                .into_iter()
+                .map(|vote| self.row(contributor, vote))
+                .collect();
             for column in &mut self.columns {
-                column.count_contributor(&new, start..new.len(), 1);
+                column.count_contributor(&old, -1);
+                column.count_contributor(&new, 1);
             }
+            rows.extend(new);
         }
-        new.shrink_to_fit();
-        new
+        self.blocks[index] = Arc::new(Block::of(&rows));
     }
 
-    fn add(&mut self, block: &mut Block, contributor: u32, vote: Vote) {
-        let mut codes = [0; block::COLUMNS];
+    fn row(&mut self, contributor: u32, vote: Vote) -> Row {
+        let mut codes = [0; block::CODES];
         for (code, column) in codes.iter_mut().zip(&mut self.columns) {
             *code = column.code_of(&vote);
         }
@@ -226,22 +227,21 @@ impl VoteTable {
         let mut details = Vec::with_capacity(count);
         let mut medians = Vec::with_capacity(count);
         for value in vote.values {
-            let nanos = value.median.unwrap_or_default().0;
             layout.push(code(&mut self.series, value.series));
             details.push(Detail {
                 reports: value.reports,
                 error: value.error.map(|error| code(&mut self.errors, error)),
-                high_bits: (nanos >> 32) as u32,
             });
-            medians.push(nanos as u32);
+            medians.push(value.median.unwrap_or_default().0);
         }
         let lists = self.layouts.len() + self.details.len();
+        codes[block::CONTRIBUTOR] = contributor;
         codes[block::SINCE] = code(&mut self.since, vote.since.into_inner().into());
         codes[block::FAILURE] = code(&mut self.failures, vote.failure);
         codes[block::LAYOUT] = code(&mut self.layouts, layout.into());
         codes[block::DETAILS] = code(&mut self.details, (codes[block::LAYOUT], details.into()));
         self.fields += (self.layouts.len() + self.details.len() - lists) * count;
-        block.push(contributor, codes, &medians);
+        Row { codes, medians }
     }
 }
 

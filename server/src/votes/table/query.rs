@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use firstcall_report::{Nanos, PublicKey};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::block::{Block, DETAILS, FAILURE, SINCE};
+use super::block::{Block, CONTRIBUTOR, DETAILS, FAILURE, LAYOUT, SINCE};
 use super::groups::{Numbering, Setups};
 use super::reader::Reader;
 use super::sample::Sample;
@@ -20,7 +21,7 @@ use crate::votes::{Figures, StartFailure, VoteGroup};
 const MOST_SERIES: usize = 150;
 /// Fewer values are not worth handing to another thread.
 const VALUES_FOR_A_CORE: usize = 20_000;
-const BLOCKS_FOR_A_CORE: usize = 100;
+const BLOCKS_FOR_A_CORE: usize = 200;
 /// The values of this many rows fit the processor's cache.
 const ROWS_AT_ONCE: usize = 64;
 
@@ -79,7 +80,7 @@ impl VoteTable {
             rows.clear();
             rows.extend(0..block.len());
             for (column, passes) in &tests {
-                block.columns[*column].retain(rows, passes);
+                block.column(*column).retain(rows, passes);
             }
             Part {
                 block,
@@ -109,8 +110,9 @@ impl<'a> Selection<'a> {
         let column = self.table.column(dimension);
         let mut is_used = vec![false; column.spelling_count()];
         for Part { block, rows } in &self.parts {
+            let codes = column.codes(block);
             for &row in rows {
-                is_used[column.codes(block).get(row)] = true;
+                is_used[codes.code(row)] = true;
             }
         }
         let used = (0..is_used.len()).filter(|&code| is_used[code]);
@@ -120,7 +122,7 @@ impl<'a> Selection<'a> {
     /// Keeps the rows whose code in a column `passes`.
     fn passing(mut self, column: usize, passes: &[bool]) -> Self {
         self.parts.retain_mut(|part| {
-            part.block.columns[column].retain(&mut part.rows, passes);
+            part.block.column(column).retain(&mut part.rows, passes);
             !part.rows.is_empty()
         });
         self
@@ -130,7 +132,8 @@ impl<'a> Selection<'a> {
     pub(crate) fn without(mut self, contributor: PublicKey) -> Self {
         if let Some(own) = self.table.code_of(contributor) {
             for Part { block, rows } in &mut self.parts {
-                rows.retain(|&row| block.contributors[row as usize] != own);
+                let contributors = block.column(CONTRIBUTOR);
+                rows.retain(|&row| contributors.get(row) != u64::from(own));
             }
         }
         self
@@ -246,14 +249,15 @@ impl<'a> Selection<'a> {
         let [mut keys, mut strata] = <[Dictionary<u128>; 2]>::default();
         let is_machine_fault = table.failure_test(|failure| failure.machine_fault);
         let mut reader = Reader::new(table, std::slice::from_ref(series));
-        let mut votes = Vec::with_capacity(self.len());
+        let mut votes = Vec::with_capacity(self.rows_with(series));
         let [mut of_keys, mut of_strata] = <[Vec<u128>; 2]>::default();
         for part in &self.parts {
             let seen = reader.read(part.block, &part.rows);
             by_key.number(part.block, seen, &mut of_keys);
             by_stratum.number(part.block, seen, &mut of_strata);
+            let failures = part.block.column(FAILURE);
             for ((seen, &key), &stratum) in seen.iter().zip(&of_keys).zip(&of_strata) {
-                let is_machine_fault = is_machine_fault[part.block.columns[FAILURE].get(seen.row)];
+                let is_machine_fault = is_machine_fault[failures.code(seen.row)];
                 votes.extend((key != 0).then(|| ExtractedVote {
                     key: code(&mut keys, key),
                     stratum: code(&mut strata, stratum),
@@ -278,13 +282,27 @@ impl<'a> Selection<'a> {
         }
     }
 
+    fn rows_with(&self, series: &Series) -> usize {
+        let code = self.table.series.get_index_of(series);
+        let has_it = |layout: &Arc<[u32]>| code.is_some_and(|code| layout.contains(&(code as u32)));
+        let has_it: Vec<_> = self.table.layouts.iter().map(has_it).collect();
+        let of_part = |Part { block, rows }: &Part<'_>| {
+            let layouts = block.column(LAYOUT);
+            rows.iter()
+                .filter(|&&row| has_it[layouts.code(row)])
+                .count()
+        };
+        self.parts.iter().map(of_part).sum()
+    }
+
     /// Of more than [`MOST_SERIES`], it gives the agent's own and then those with the most votes.
     pub(crate) fn series(&self) -> SeriesCounts {
         let table = self.table;
         let mut rows_with = vec![0; table.details.len()];
         for Part { block, rows } in &self.parts {
+            let details = block.column(DETAILS);
             for &row in rows {
-                rows_with[block.columns[DETAILS].get(row)] += 1;
+                rows_with[details.code(row)] += 1;
             }
         }
         let mut counts = vec![None; table.series.len()];

@@ -2,7 +2,7 @@
 
 use firstcall_report::Nanos;
 
-use super::block::{Block, DETAILS, LAYOUT};
+use super::block::{Block, CONTRIBUTOR, DETAILS, LAYOUT};
 use super::{Detail, VoteTable};
 use crate::identity::Series;
 
@@ -14,13 +14,12 @@ pub(super) struct Observation {
     /// Equal for the votes of one contributor.
     pub(super) contributor: u32,
     detail: Detail,
-    low_bits: u32,
+    nanos: u64,
 }
 
 impl Observation {
     pub(super) fn median(&self) -> Option<Nanos> {
-        let nanos = u64::from(self.detail.high_bits) << 32 | u64::from(self.low_bits);
-        (self.reports() > 0).then_some(Nanos(nanos))
+        (self.reports() > 0).then_some(Nanos(self.nanos))
     }
 
     pub(super) fn reports(&self) -> u32 {
@@ -68,24 +67,26 @@ impl<'a> Reader<'a> {
             places.collect()
         };
         self.seen.clear();
+        let medians = block.medians();
+        let [layouts, details, contributors] =
+            [LAYOUT, DETAILS, CONTRIBUTOR].map(|index| block.column(index));
         for &row in rows {
-            let layout = block.columns[LAYOUT].get(row);
+            let layout = layouts.code(row);
             let places = self.places[layout].get_or_insert_with(|| find(layout));
             if places.is_empty() {
                 continue;
             }
-            let (_, details) = &self.table.details[block.columns[DETAILS].get(row)];
-            let medians = block.medians(row);
-            let contributor = block.contributors[row as usize];
-            for &(series, place) in &*places {
-                self.seen.push(Observation {
+            let details = &*self.table.details[details.code(row)].1;
+            let median = medians.of(row);
+            let contributor = contributors.get(row) as u32;
+            self.seen
+                .extend(places.iter().map(|&(series, place)| Observation {
                     row,
                     series,
                     contributor,
                     detail: details[place],
-                    low_bits: medians[place],
-                });
-            }
+                    nanos: median(place),
+                }));
         }
         &self.seen
     }

@@ -95,3 +95,26 @@ fn a_table_asks_to_be_reloaded_only_once_its_dictionaries_have_grown() {
     assert!(!(0..30).any(|_| replace(0)));
     assert!((0..30).any(|round| replace(round * 20_000)));
 }
+
+#[test]
+fn a_snapshot_is_untouched_by_later_ones_even_if_they_are_dropped() {
+    let series = ["first_call".to_owned()];
+    let timed = |number| of(number, vec![vote("550.54", "A", &series, number.into())]);
+    let medians = |table: &VoteTable, but: u8| {
+        let others = table.select(&Filter::counted());
+        let others = others.without(PublicKey::from_bytes([but; 32]));
+        let mut medians = others.medians(&Series::headline());
+        medians.sort_unstable();
+        medians
+    };
+    let mut first = VoteTable::default();
+    first.replace(vec![timed(1)]);
+    first.clone().replace((2..=200).map(timed).collect());
+    let mut second = first.clone();
+    second.replace(vec![timed(200), of(150, vec![]), timed(3)]);
+
+    assert_eq!(first.contributor_count(), 1);
+    assert_eq!(medians(&first, 200), [Nanos(1)]);
+    assert_eq!(medians(&second, 150), [1, 3, 200].map(Nanos));
+    assert_eq!(medians(&second, 3), [1, 200].map(Nanos));
+}
