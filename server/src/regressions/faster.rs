@@ -45,7 +45,7 @@ impl DriverKnowledge {
             if !is_slow {
                 continue;
             }
-            let measured = finding.levels.fast_releases(&run.setup).into_iter();
+            let measured = finding.fast_releases(&run.setup).into_iter();
             let (updates, earlier): (Vec<_>, Vec<_>) =
                 nearest_first(measured, driver, platform, &run.setup)
                     .filter(|other| finding.presence(*other) == wanted)

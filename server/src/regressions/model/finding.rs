@@ -1,5 +1,7 @@
 //! A step that the search has found, and the releases and machines that it applies to.
 
+use std::collections::BTreeSet;
+
 use firstcall_hardware::{DriverOs, Generation, Product, Release};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -178,6 +180,12 @@ impl DriverFinding {
 
     pub(crate) fn may_be_in(&self, driver: DriverVersion) -> bool {
         self.presence(driver) > Presence::Absent
+    }
+
+    /// The releases on which the card of `setup` was measured, and was on the fast side.
+    pub(crate) fn fast_releases(&self, setup: &Setup) -> BTreeSet<DriverVersion> {
+        let positions = self.levels.fast_positions(setup).iter();
+        positions.map(|&at| self.reach.tree.version(at)).collect()
     }
 
     /// Of the releases that are known to have it, the one with the highest number.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use firstcall_hardware::DriverVersion;
 use firstcall_report::{Nanos, stats};
 use serde::{Deserialize, Serialize};
 
@@ -25,8 +24,8 @@ pub(crate) struct Levels {
 struct CardLevels {
     /// An index into [`Levels::conditions`], and the middle under those conditions.
     middles: Vec<(u32, f32)>,
-    /// The releases on which the median of some conditions is below their middle.
-    fast_releases: Vec<DriverVersion>,
+    /// The positions at which the median of some conditions is below their middle.
+    fast_positions: Vec<u32>,
 }
 
 impl Levels {
@@ -52,10 +51,7 @@ impl Levels {
                 let values = cell.iter().map(|term| f64::from(term.value));
                 stats::median_of(values).is_some_and(|own| own < middle)
             };
-            let fast = stratum
-                .cells()
-                .filter(is_fast)
-                .map(|cell| releases.tree.version(cell[0].to));
+            let fast = stratum.cells().filter(is_fast).map(|cell| cell[0].to);
             let setup = releases.votes.strata.setup(stratum.index);
             let (index, _) = conditions.insert_full(setup.clone().without(Dimension::Card));
             let card = levels
@@ -63,16 +59,16 @@ impl Levels {
                 .entry(releases.card(stratum.index).to_owned())
                 .or_default();
             card.middles.push((index as u32, middle as f32));
-            card.fast_releases.extend(fast);
+            card.fast_positions.extend(fast);
             if stratum.len() >= most_terms {
                 most_terms = stratum.len();
                 levels.example = Some((setup, middle));
             }
         }
         for card in levels.cards.values_mut() {
-            card.fast_releases.sort_unstable();
-            card.fast_releases.dedup();
-            card.fast_releases.shrink_to_fit();
+            card.fast_positions.sort_unstable();
+            card.fast_positions.dedup();
+            card.fast_positions.shrink_to_fit();
             card.middles.shrink_to_fit();
         }
         levels.conditions = conditions.into_iter().collect();
@@ -111,12 +107,8 @@ impl Levels {
         lowest.is_some_and(|middle| time.as_f64().ln() < middle)
     }
 
-    /// The releases on which the card of `setup` was measured, and was on the fast side.
-    pub(crate) fn fast_releases(&self, setup: &Setup) -> BTreeSet<DriverVersion> {
-        let all = self
-            .of_card(setup)
-            .into_iter()
-            .flat_map(|card| &card.fast_releases);
-        all.copied().collect()
+    /// The positions at which the card of `setup` was measured, and was on the fast side.
+    pub(super) fn fast_positions(&self, setup: &Setup) -> &[u32] {
+        self.of_card(setup).map_or(&[], |card| &card.fast_positions)
     }
 }

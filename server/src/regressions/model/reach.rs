@@ -30,7 +30,7 @@ pub(super) struct End {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Reach {
-    tree: Arc<ReleaseTree>,
+    pub(super) tree: Arc<ReleaseTree>,
     /// For each position.
     presence: Vec<Presence>,
 }
