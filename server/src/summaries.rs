@@ -67,6 +67,14 @@ pub(crate) struct Changes {
     pub(crate) removed_at: Option<Instant>,
 }
 
+/// What decides when to analyse again.
+pub(crate) struct Activity {
+    /// How many contributors' votes have been replaced since the start.
+    pub(crate) replaced: u64,
+    pub(crate) contributors: u64,
+    pub(crate) is_analysis_older_than_a_removal: bool,
+}
+
 impl Summaries {
     pub(crate) async fn load(store: &Store, weighs_networks: bool) -> store::Result<Arc<Self>> {
         let (votes, position) = read_table(store, weighs_networks).await?;
@@ -121,10 +129,6 @@ impl Summaries {
         self.state().rankings.clone()
     }
 
-    pub(crate) fn is_analysis_older_than_a_removal(&self) -> bool {
-        self.state().is_analysis_older_than_a_removal()
-    }
-
     pub(crate) fn has_analysed(&self) -> bool {
         self.state().analysed.is_some()
     }
@@ -133,9 +137,13 @@ impl Summaries {
         self.state().votes.contributor_count() as u64
     }
 
-    /// How many contributors' votes have been replaced since the start.
-    pub(crate) fn replaced(&self) -> u64 {
-        self.state().replaced
+    pub(crate) fn activity(&self) -> Activity {
+        let state = self.state();
+        Activity {
+            replaced: state.replaced,
+            contributors: state.votes.contributor_count() as u64,
+            is_analysis_older_than_a_removal: state.is_analysis_older_than_a_removal(),
+        }
     }
 
     /// Changes to reports that this server does not show yet.
