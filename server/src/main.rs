@@ -7,10 +7,12 @@ use tokio::signal::unix::{SignalKind, signal};
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 /// jemalloc reads its settings from this name. With one arena, what a thread frees serves all the
-/// others. Huge pages would keep freed memory in use.
+/// others. A thread keeps only small pieces for itself. Huge pages would keep freed memory in use,
+/// and a random offset for each large allocation would add a page to it.
 #[cfg(target_os = "linux")]
 #[unsafe(export_name = "_rjem_malloc_conf")]
-static ALLOCATOR_SETTINGS: &[u8; 39] = b"narenas:1,dirty_decay_ms:300,thp:never\0";
+static ALLOCATOR_SETTINGS: &[u8; 77] =
+    b"narenas:1,tcache_max:4096,dirty_decay_ms:300,thp:never,cache_oblivious:false\0";
 
 #[tokio::main]
 async fn main() {
