@@ -38,7 +38,7 @@ const LIFE_AROUND_A_REMOVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct ResponseCache {
     responses: Cache<Key, Arc<Stored>, ResponseSize>,
-    pub(super) workload: Workload,
+
     /// The uploads that this server has taken. A list of reports shows them before the votes do.
     uploads: AtomicU64,
     /// How often the cache has been cleared.
@@ -98,7 +98,7 @@ impl ResponseCache {
                 Default::default(),
                 Default::default(),
             ),
-            workload: Workload::new(),
+
             uploads: AtomicU64::new(0),
             generation: AtomicU64::new(0),
         }
@@ -140,10 +140,10 @@ impl ResponseCache {
         changes.version + self.uploads.load(Relaxed)
     }
 
-    fn may_serve(&self, stored: &Stored, changes: Changes) -> bool {
+    fn may_serve(&self, stored: &Stored, changes: Changes, workload: &Workload) -> bool {
         let is_current =
             stored.version == self.version(changes) && stored.begun_at.elapsed() < CURRENT_FOR;
-        stored.is_alive(changes) && (is_current || self.workload.is_busy())
+        stored.is_alive(changes) && (is_current || workload.is_busy())
     }
 }
 
@@ -159,18 +159,17 @@ pub(super) async fn serve(State(app): State<App>, mut request: Request, next: Ne
     };
     let key = cache.key(&request, &app.site);
     let known = request.headers().typed_get();
+    let may_serve = |stored: &Arc<Stored>| cache.may_serve(stored, changes, &app.workload);
     let earlier = cache.responses.get(&key);
-    if let Some(stored) = earlier.as_ref().filter(|it| cache.may_serve(it, changes)) {
+    if let Some(stored) = earlier.as_ref().filter(|it| may_serve(it)) {
         return stored.reply(known);
     }
 
-    let _making = cache.workload.start_making();
+    let _making = app.workload.start_making();
     // While an earlier answer may still be served, it stays. Otherwise others wait for this one.
     let mut placeholder = None;
-    if !earlier.is_some_and(|stored| cache.may_serve(&stored, changes)) {
-        cache
-            .responses
-            .remove_if(&key, |it| !cache.may_serve(it, changes));
+    if !earlier.as_ref().is_some_and(may_serve) {
+        cache.responses.remove_if(&key, |it| !may_serve(it));
         match cache.responses.get_value_or_guard_async(&key).await {
             // An answer that was begun before a removal may show the report, so a new one is made.
             Ok(stored) if changes.removed_at.is_some_and(|at| stored.begun_at < at) => {}

@@ -67,13 +67,14 @@ struct Shared {
     pictures: pictures::PictureRenderer,
     observer: observe::Observer,
     cache: cache::ResponseCache,
+    workload: workload::Workload,
 }
 
 type App = Arc<Shared>;
 
 impl Shared {
     async fn upload(&self, file: &[u8], from: Sender) -> Result<Receipt, Refusal> {
-        let turn = self.cache.workload.turn_to_upload();
+        let turn = self.workload.turn_to_upload();
         let receipt = self.ingest.upload(file, from, turn).await?;
         self.cache.outdate();
         Ok(receipt)
@@ -98,6 +99,7 @@ pub(crate) async fn serve(
         pictures: pictures::PictureRenderer::new(),
         observer: observe::Observer::new(),
         cache: cache::ResponseCache::new(),
+        workload: workload::Workload::new(),
     });
     connections::serve(listener, router(app), timeout, stop).await;
 }

@@ -66,6 +66,17 @@ impl DriverFigures {
             steps,
         }
     }
+
+    /// The chart alone, with every change marked.
+    pub(super) fn chart(
+        &self,
+        context: &RequestContext,
+        card: &str,
+        series: &Series,
+        names: &Names,
+    ) -> Option<Figure> {
+        chart(context, card, series, &self.by_platform, &self.steps, names)
+    }
 }
 
 /// The comparisons match conditions themselves, so of the filters only the card and platform apply.
@@ -76,12 +87,10 @@ fn for_comparisons(filter: &Filter) -> Filter {
 }
 
 impl AcrossDrivers {
-    /// A change's ratio is marked in the chart if the filter leaves all of the card's conditions, or
-    /// if it `has_the_change`. Under other conditions the figures would belie it.
     pub(super) fn new(
         context: &RequestContext,
         filter: &Filter,
-        has_the_change: bool,
+
         series: &Series,
         names: &Names,
         figures: &DriverFigures,
@@ -99,7 +108,8 @@ impl AcrossDrivers {
             "{}: each driver against the one before, in like conditions",
             series.label()
         );
-        let marked = if *filter == for_comparisons(filter) || has_the_change {
+        // Under some of the card's conditions, the figures could belie a change's ratio.
+        let marked = if *filter == for_comparisons(filter) {
             &steps[..]
         } else {
             &[]

@@ -137,7 +137,7 @@ pub(super) async fn show(context: RequestContext, dimension: Dimension, key: Str
     let mut branches = None;
     if let Some(by_driver) = by_driver {
         view_for_driver = view_for_driver.with(dimension.name(), &name.key);
-        drivers = AcrossDrivers::new(&context, &filter, false, &series, &names, &by_driver);
+        drivers = AcrossDrivers::new(&context, &filter, &series, &names, &by_driver);
         let mut latest = context.store().recent(card, RECENT_READ).await?;
         latest.retain(|(_, run)| filter.admits(&run.setup));
         recent = Entries::of_reports(&latest, None, &names, RECENT);

@@ -3,7 +3,7 @@
 use crate::identity::{Dimension, Filter, Names};
 use crate::regressions::model::{Event, EventKind};
 use crate::web::context::RequestContext;
-use crate::web::pages::card::{AcrossDrivers, DriverFigures};
+use crate::web::pages::card::DriverFigures;
 use crate::web::parts::{Entries, Figure, Table, overview};
 use crate::web::problem::Result;
 
@@ -35,8 +35,8 @@ pub(super) async fn chart(
             )
         })
         .await?;
-    let across = AcrossDrivers::new(context, &filter, true, &lead.series, names, &figures);
-    let chart = across.and_then(|across| across.chart);
+    let card = setup.get(Dimension::Card).unwrap_or_default();
+    let chart = figures.chart(context, card, &lead.series, names);
     Ok(chart.map(|chart| chart.noted("All of these machines ran in like conditions.")))
 }
 
