@@ -14,8 +14,8 @@ use crate::votes::vote::MOST_RUNS;
 use crate::votes::{Network, VoteCounter};
 
 /// A batch takes contributors from this many rows of the queue, until they have this many runs.
-const BATCH_QUEUED: i64 = 1_000;
-const BATCH_RUNS: i64 = 500;
+const BATCH_QUEUED: i64 = 300;
+const BATCH_RUNS: i64 = 1_000;
 
 impl Store {
     /// Works through one batch of the queue. `false` if the queue was empty.

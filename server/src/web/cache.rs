@@ -38,7 +38,6 @@ const LIFE_AROUND_A_REMOVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct ResponseCache {
     responses: Cache<Key, Arc<Stored>, ResponseSize>,
-
     /// The uploads that this server has taken. A list of reports shows them before the votes do.
     uploads: AtomicU64,
     /// How often the cache has been cleared.
@@ -98,7 +97,6 @@ impl ResponseCache {
                 Default::default(),
                 Default::default(),
             ),
-
             uploads: AtomicU64::new(0),
             generation: AtomicU64::new(0),
         }

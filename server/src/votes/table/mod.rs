@@ -38,8 +38,8 @@ pub(crate) struct VoteTable {
     blocks: Vec<Arc<Block>>,
     /// In the order of the dimensions.
     columns: [KeyColumn; Dimension::COUNT],
-    /// It is large and only grows, so all snapshots share it. `network_of` has the length that it
-    /// had for this one.
+    /// It is large and only grows, so all snapshots share it. It may have keys that came after this
+    /// snapshot, whose own count is the length of `network_of`.
     contributors: Arc<Mutex<Dictionary<[u8; 32]>>>,
     /// For each contributor, an index into `networks`.
     network_of: Vec<Option<u32>>,
@@ -179,6 +179,7 @@ impl VoteTable {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// No row has the code of a key that came after this snapshot.
     fn code_of(&self, contributor: PublicKey) -> Option<u32> {
         let code = self.contributors().get_index_of(contributor.as_bytes());
         code.map(|code| code as u32)

@@ -23,6 +23,7 @@ pub(super) struct PackedColumns {
 struct Header {
     /// Each number is stored as its distance from this one.
     least: u64,
+    /// The limits on a key keep a block under 100 million bits.
     first_bit: u32,
     row_bits: u32,
     mask: u64,
@@ -130,7 +131,7 @@ impl Column<'_> {
 
     /// Keeps those of `rows` whose code `passes`. Unlike `Vec::retain`, it has no branch for the
     /// processor to guess wrongly.
-    pub(super) fn retain(&self, rows: &mut Vec<u32>, passes: &[bool]) {
+    pub(super) fn retain(self, rows: &mut Vec<u32>, passes: &[bool]) {
         let all = &mut rows[..];
         let mut kept = 0;
         for index in 0..all.len() {

@@ -2,13 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use firstcall_report::{Nanos, PublicKey};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::block::{Block, CONTRIBUTOR, DETAILS, FAILURE, LAYOUT, SINCE};
+use super::block::{Block, CONTRIBUTOR, CONTRIBUTORS, DETAILS, FAILURE, SINCE};
 use super::groups::{Numbering, Setups};
 use super::reader::Reader;
 use super::sample::Sample;
@@ -22,8 +21,6 @@ const MOST_SERIES: usize = 150;
 /// Fewer values are not worth handing to another thread.
 const VALUES_FOR_A_CORE: usize = 20_000;
 const BLOCKS_FOR_A_CORE: usize = 200;
-/// The values of this many rows fit the processor's cache.
-const ROWS_AT_ONCE: usize = 64;
 
 /// The series that some votes have, each with its numbers of timed votes and of reports.
 pub(crate) type SeriesCounts = BTreeMap<Series, (u64, u64)>;
@@ -249,7 +246,7 @@ impl<'a> Selection<'a> {
         let [mut keys, mut strata] = <[Dictionary<u128>; 2]>::default();
         let is_machine_fault = table.failure_test(|failure| failure.machine_fault);
         let mut reader = Reader::new(table, std::slice::from_ref(series));
-        let mut votes = Vec::with_capacity(self.rows_with(series));
+        let mut votes = Vec::with_capacity(self.len());
         let [mut of_keys, mut of_strata] = <[Vec<u128>; 2]>::default();
         for part in &self.parts {
             let seen = reader.read(part.block, &part.rows);
@@ -280,19 +277,6 @@ impl<'a> Selection<'a> {
             strata,
             votes,
         }
-    }
-
-    fn rows_with(&self, series: &Series) -> usize {
-        let code = self.table.series.get_index_of(series);
-        let has_it = |layout: &Arc<[u32]>| code.is_some_and(|code| layout.contains(&(code as u32)));
-        let has_it: Vec<_> = self.table.layouts.iter().map(has_it).collect();
-        let of_part = |Part { block, rows }: &Part<'_>| {
-            let layouts = block.column(LAYOUT);
-            rows.iter()
-                .filter(|&&row| has_it[layouts.code(row)])
-                .count()
-        };
-        self.parts.iter().map(of_part).sum()
     }
 
     /// Of more than [`MOST_SERIES`], it gives the agent's own and then those with the most votes.
@@ -330,15 +314,18 @@ impl<'a> Selection<'a> {
     /// For each of `series`, the whole selection's figures with the timings behind them.
     fn samples(&self, series: &[Series]) -> Vec<(Figures, Vec<Nanos>)> {
         let table = self.table;
+        let keys_in = |part: &Part<'_>| part.rows.len().min(CONTRIBUTORS as usize);
+        let most_keys = self.parts.iter().map(keys_in).sum();
         let sample = |parts: &[Part<'_>]| {
-            let mut samples = vec![Sample::default(); series.len()];
+            let mut samples: Vec<_> = series
+                .iter()
+                .map(|_| Sample::with_room(most_keys))
+                .collect();
             let mut reader = Reader::new(table, series);
             for Part { block, rows } in parts {
-                for rows in rows.chunks(ROWS_AT_ONCE) {
-                    for seen in reader.read(block, rows) {
-                        samples[seen.series as usize].add(seen, table);
-                    }
-                }
+                reader.visit(block, rows, |seen| {
+                    samples[seen.series as usize].add(&seen, table)
+                });
             }
             samples.into_iter()
         };

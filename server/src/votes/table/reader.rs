@@ -53,8 +53,18 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The values of one contributor come one after another.
+    /// As [`visit`](Self::visit), but into a list.
     pub(super) fn read(&mut self, block: &Block, rows: &[u32]) -> &[Observation] {
+        let mut all = std::mem::take(&mut self.seen);
+        all.clear();
+        self.visit(block, rows, |seen| all.push(seen));
+        self.seen = all;
+        &self.seen
+    }
+
+    /// The values of one contributor come one after another.
+    #[inline(always)]
+    pub(super) fn visit(&mut self, block: &Block, rows: &[u32], mut take: impl FnMut(Observation)) {
         let find = |layout: usize| {
             let codes = self.table.layouts[layout].iter().enumerate();
             let places = codes.filter_map(|(place, &own)| {
@@ -66,7 +76,6 @@ impl<'a> Reader<'a> {
             });
             places.collect()
         };
-        self.seen.clear();
         let medians = block.medians();
         let [layouts, details, contributors] =
             [LAYOUT, DETAILS, CONTRIBUTOR].map(|index| block.column(index));
@@ -79,15 +88,15 @@ impl<'a> Reader<'a> {
             let details = &*self.table.details[details.code(row)].1;
             let median = medians.of(row);
             let contributor = contributors.get(row) as u32;
-            self.seen
-                .extend(places.iter().map(|&(series, place)| Observation {
+            for &(series, place) in &*places {
+                take(Observation {
                     row,
                     series,
                     contributor,
                     detail: details[place],
                     nanos: median(place),
-                }));
+                });
+            }
         }
-        &self.seen
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use firstcall_report::Nanos;
-use smallvec::SmallVec;
 
 use super::VoteTable;
 use super::reader::Observation;
@@ -32,68 +31,30 @@ fn sort(values: &mut [Nanos]) {
     }
 }
 
-/// Several that are to count as one.
-#[derive(Clone, Default)]
-struct Outcomes {
-    count: usize,
-    medians: SmallVec<[Nanos; 4]>,
-    errors: Vec<u32>,
-}
-
-impl Outcomes {
-    #[inline]
-    fn add(&mut self, MedianOrError { median, error }: MedianOrError) {
-        self.count += 1;
-        if let Some(median) = median {
-            self.medians.push(median);
-        }
-        if let Some(error) = error {
-            self.errors.push(error);
-        }
-    }
-
-    /// The median of their timings, and a failure if half or more failed. It leaves none.
-    #[inline(always)]
-    fn merge(&mut self, table: &VoteTable) -> MedianOrError {
-        let all = &mut self.medians[..];
-        let mean = |a: Nanos, b: Nanos| Nanos((a.0 + b.0).div_ceil(2));
-        let median = match *all {
-            [] => None,
-            [a] => Some(a),
-            [a, b] => Some(mean(a, b)),
-            _ => {
-                sort(all);
-                Some(mean(all[(all.len() - 1) / 2], all[all.len() / 2]))
-            }
-        };
-        let mut error = None;
-        if self.errors.len() * 2 >= self.count {
-            error = self
-                .errors
-                .iter()
-                .copied()
-                .min_by_key(|&error| &table.errors[error as usize]);
-        }
-        self.count = 0;
-        self.medians.clear();
-        self.errors.clear();
-        MedianOrError { median, error }
-    }
-}
-
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Sample {
-    /// The key whose votes are being added, and those votes.
+    /// The key whose votes are being added.
     contributor: u32,
-    votes: Outcomes,
+    /// The outcomes that are about to count as one: their number, and their errors.
+    open: usize,
+    open_errors: Vec<u32>,
+    /// One timing for each key or network so far. Those of the open outcomes follow, from `settled`.
+    medians: Vec<Nanos>,
+    settled: usize,
     /// The keys whose network has other keys somewhere on the site, each with that network.
     in_shared_networks: Vec<(u32, MedianOrError)>,
-    medians: Vec<Nanos>,
     failures: BTreeMap<u32, u64>,
     figures: Figures,
 }
 
 impl Sample {
+    /// With room for so many keys. To grow a large list is slow, as each new page of memory is.
+    pub(super) fn with_room(keys: usize) -> Self {
+        Self {
+            medians: Vec::with_capacity(keys),
+            ..Self::default()
+        }
+    }
     /// One key's votes must be added one after another.
     #[inline(always)]
     pub(super) fn add(&mut self, seen: &Observation, table: &VoteTable) {
@@ -103,7 +64,7 @@ impl Sample {
         }
         self.figures.votes += u64::from(seen.median().is_some());
         self.figures.reports += u64::from(seen.reports());
-        self.votes.add(MedianOrError {
+        self.add_open(MedianOrError {
             median: seen.median(),
             error: seen.error(),
         });
@@ -112,9 +73,11 @@ impl Sample {
     /// Of samples that have no key in common.
     pub(super) fn joined(samples: Vec<Self>, table: &VoteTable) -> Self {
         let join = |mut all: Self, mut other: Self| {
+            all.finish_contributor(table);
             other.finish_contributor(table);
             all.in_shared_networks.extend(other.in_shared_networks);
             all.medians.extend(other.medians);
+            all.settled = all.medians.len();
             for (error, count) in other.failures {
                 *all.failures.entry(error).or_default() += count;
             }
@@ -135,14 +98,11 @@ impl Sample {
         let networks = || shared.chunk_by(|a, b| a.0 == b.0);
         // With fewer networks there is no crowd for one of them to outvote.
         let by_network = self.figures.attempts as usize + networks().count() >= ENOUGH_NETWORKS;
-        let mut of_network = Outcomes::default();
         for keys in networks() {
-            let keys = keys.iter().map(|(_, outcome)| *outcome);
-            if by_network {
-                keys.for_each(|key| of_network.add(key));
-                self.count(of_network.merge(table));
-            } else {
-                keys.for_each(|key| self.count(key));
+            for as_one in keys.chunks(if by_network { keys.len() } else { 1 }) {
+                as_one.iter().for_each(|(_, key)| self.add_open(*key));
+                let error = self.merge_open(table);
+                self.settle(error);
             }
         }
         let named = |(error, count): (u32, u64)| (table.errors[error as usize].clone(), count);
@@ -158,22 +118,58 @@ impl Sample {
 
     #[inline(always)]
     fn finish_contributor(&mut self, table: &VoteTable) {
-        if self.votes.count == 0 {
+        if self.open == 0 {
             return;
         }
-        let outcome = self.votes.merge(table);
-        self.figures.contributors += u64::from(outcome.median.is_some());
+        let error = self.merge_open(table);
+        self.figures.contributors += u64::from(self.medians.len() > self.settled);
         match table.shared_network(self.contributor) {
-            Some(network) => self.in_shared_networks.push((network, outcome)),
-            None => self.count(outcome),
+            Some(network) => {
+                let median = self.medians.drain(self.settled..).next();
+                self.in_shared_networks
+                    .push((network, MedianOrError { median, error }));
+            }
+            None => self.settle(error),
         }
     }
 
-    #[inline]
-    fn count(&mut self, outcome: MedianOrError) {
+    #[inline(always)]
+    fn add_open(&mut self, MedianOrError { median, error }: MedianOrError) {
+        self.open += 1;
+        if let Some(median) = median {
+            self.medians.push(median);
+        }
+        if let Some(error) = error {
+            self.open_errors.push(error);
+        }
+    }
+
+    /// Leaves the median of the open timings in their place, and gives an error if half or more failed.
+    #[inline(always)]
+    fn merge_open(&mut self, table: &VoteTable) -> Option<u32> {
+        let all = &mut self.medians[self.settled..];
+        if all.len() > 1 {
+            if all.len() > 2 {
+                sort(all);
+            }
+            all[0] = Nanos((all[(all.len() - 1) / 2].0 + all[all.len() / 2].0).div_ceil(2));
+            self.medians.truncate(self.settled + 1);
+        }
+        let count = std::mem::take(&mut self.open);
+        if self.open_errors.is_empty() {
+            return None;
+        }
+        let has_failed = self.open_errors.len() * 2 >= count;
+        let errors = self.open_errors.drain(..).filter(|_| has_failed);
+        errors.min_by_key(|&error| &table.errors[error as usize])
+    }
+
+    /// Counts what has just been merged as one attempt.
+    #[inline(always)]
+    fn settle(&mut self, error: Option<u32>) {
+        self.settled = self.medians.len();
         self.figures.attempts += 1;
-        self.medians.extend(outcome.median);
-        if let Some(error) = outcome.error {
+        if let Some(error) = error {
             *self.failures.entry(error).or_default() += 1;
         }
     }

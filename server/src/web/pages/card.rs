@@ -90,7 +90,6 @@ impl AcrossDrivers {
     pub(super) fn new(
         context: &RequestContext,
         filter: &Filter,
-
         series: &Series,
         names: &Names,
         figures: &DriverFigures,
@@ -108,7 +107,7 @@ impl AcrossDrivers {
             "{}: each driver against the one before, in like conditions",
             series.label()
         );
-        // Under some of the card's conditions, the figures could belie a change's ratio.
+        // Ratios are marked only if no filter narrows the conditions, as narrower figures may disagree.
         let marked = if *filter == for_comparisons(filter) {
             &steps[..]
         } else {
