@@ -12,7 +12,7 @@ static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 #[cfg(target_os = "linux")]
 #[unsafe(export_name = "_rjem_malloc_conf")]
 static ALLOCATOR_SETTINGS: &[u8; 77] =
-    b"narenas:1,tcache_max:4096,dirty_decay_ms:300,thp:never,cache_oblivious:false\0";
+    b"narenas:1,tcache_max:2048,dirty_decay_ms:300,thp:never,cache_oblivious:false\0";
 
 #[tokio::main]
 async fn main() {

@@ -15,7 +15,7 @@ use crate::votes::{Network, VoteCounter};
 
 /// A batch takes contributors from this many rows of the queue, until they have this many runs.
 const BATCH_QUEUED: i64 = 300;
-const BATCH_RUNS: i64 = 1_000;
+const BATCH_RUNS: i64 = 700;
 
 impl Store {
     /// Works through one batch of the queue. `false` if the queue was empty.
