@@ -1,5 +1,5 @@
-//! Times the analysis around floods of uploads. One that ran in a flood would be outdated at once,
-//! so it waits for the end, and then runs without delay.
+//! Schedules the analysis around floods of uploads. An analysis made in a flood would be outdated
+//! at once, so it waits until the flood ends.
 
 use std::time::Duration;
 

@@ -179,7 +179,7 @@ impl VoteTable {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// No row has the code of a key that came after this snapshot.
+    /// A key that came after this snapshot has a code too, but no row here has that code.
     fn code_of(&self, contributor: PublicKey) -> Option<u32> {
         let code = self.contributors().get_index_of(contributor.as_bytes());
         code.map(|code| code as u32)

@@ -1,8 +1,8 @@
 //! Columns of numbers in one buffer, each in as few bits as its range needs.
 
-/// A number is read as part of a word of this many bytes, wherever in the buffer that begins.
+/// To read a number, this many bytes are loaded, starting with the byte that has its first bit.
 const WORD: usize = size_of::<u64>();
-/// The longest number that fits such a word at any bit. No report may have a longer time.
+/// A number may begin anywhere in that first byte, so only seven bytes' worth is sure to be loaded.
 const MOST_BITS: u32 = 56;
 const _: () = assert!(firstcall_report::limits::SAMPLE_NS < 1 << MOST_BITS);
 
@@ -23,7 +23,7 @@ pub(super) struct PackedColumns {
 struct Header {
     /// Each number is stored as its distance from this one.
     least: u64,
-    /// The limits on a key keep a block under 100 million bits.
+    /// 32 bits are enough, since the limits on a key keep a block under 100 million bits.
     first_bit: u32,
     row_bits: u32,
     mask: u64,
@@ -36,7 +36,7 @@ pub(super) struct Column<'a> {
 }
 
 impl PackedColumns {
-    /// The columns are numbered through all the matrices.
+    /// The first matrix's columns get the first indexes, then the second's, and so on.
     pub(super) fn of(matrices: &[Matrix]) -> Self {
         let mut headers = Vec::with_capacity(matrices.iter().map(|one| one.columns).sum());
         let mut bytes = Vec::new();

@@ -35,7 +35,8 @@ fn sort(values: &mut [Nanos]) {
 pub(super) struct Sample {
     /// The key whose votes are being added.
     contributor: u32,
-    /// The outcomes that are about to count as one: their number, and their errors.
+    /// The number and the errors of the open outcomes, which will be merged into one. They are one
+    /// key's votes, or one network's keys.
     open: usize,
     open_errors: Vec<u32>,
     /// One timing for each key or network so far. Those of the open outcomes follow, from `settled`.
@@ -48,13 +49,14 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    /// With room for so many keys. To grow a large list is slow, as each new page of memory is.
+    /// Reserves room for this many keys, because growing a large list copies it into new memory.
     pub(super) fn with_room(keys: usize) -> Self {
         Self {
             medians: Vec::with_capacity(keys),
             ..Self::default()
         }
     }
+
     /// One key's votes must be added one after another.
     #[inline(always)]
     pub(super) fn add(&mut self, seen: &Observation, table: &VoteTable) {
