@@ -133,10 +133,6 @@ impl Summaries {
         self.state().analysed.is_some()
     }
 
-    pub(crate) fn contributors(&self) -> u64 {
-        self.state().votes.contributor_count() as u64
-    }
-
     pub(crate) fn activity(&self) -> Activity {
         let state = self.state();
         Activity {

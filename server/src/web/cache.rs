@@ -1,9 +1,9 @@
 //! Keeps each answer until the votes change, and answers conditional requests.
 //!
-//! An outdated answer is made again by whoever asks for it next, so a lone visitor sees the
-//! present. While the server is busy making answers, outdated ones are served, for a limited
-//! time. So a crowd does not wait, however fast uploads come. An answer that may show a deleted or
-//! hidden report is not served for longer than a second.
+//! An outdated answer is made again for whoever asks for it next, so a lone visitor sees the
+//! present. While the server is busy making answers, outdated ones are served for a limited time,
+//! and made again in the background. So a crowd does not wait, however fast uploads come. An answer
+//! that may show a deleted or hidden report is not served for longer than a second.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -22,7 +22,7 @@ use sha2::{Digest, Sha256};
 
 use super::pages::{AgentSystem, error};
 use super::problem::Problem;
-use super::workload::Workload;
+use super::workload::Making;
 use super::{App, Site};
 use crate::summaries::Changes;
 
@@ -138,17 +138,15 @@ impl ResponseCache {
         changes.version + self.uploads.load(Relaxed)
     }
 
-    fn may_serve(&self, stored: &Stored, changes: Changes, workload: &Workload) -> bool {
-        let is_current =
-            stored.version == self.version(changes) && stored.begun_at.elapsed() < CURRENT_FOR;
-        stored.is_alive(changes) && (is_current || workload.is_busy())
+    fn is_current(&self, stored: &Stored, changes: Changes) -> bool {
+        stored.version == self.version(changes) && stored.begun_at.elapsed() < CURRENT_FOR
     }
 }
 
 /// A response that depends on more than its [`Key`] and the reports, or that is a stream, must say
 /// `no-store`.
-pub(super) async fn serve(State(app): State<App>, mut request: Request, next: Next) -> Response {
-    let cache = &app.cache;
+pub(super) async fn serve(State(app): State<App>, request: Request, next: Next) -> Response {
+    let (cache, workload) = (&app.cache, &app.workload);
     let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
     let is_probe = matches!(request.uri().path(), "/readyz" | "/metrics");
     let changes = match app.summaries.changes() {
@@ -157,21 +155,52 @@ pub(super) async fn serve(State(app): State<App>, mut request: Request, next: Ne
     };
     let key = cache.key(&request, &app.site);
     let known = request.headers().typed_get();
-    let may_serve = |stored: &Arc<Stored>| cache.may_serve(stored, changes, &app.workload);
-    let earlier = cache.responses.get(&key);
-    if let Some(stored) = earlier.as_ref().filter(|it| may_serve(it)) {
+    let earlier = cache.responses.get(&key).filter(|it| it.is_alive(changes));
+    if let Some(stored) = &earlier
+        && (cache.is_current(stored, changes) || workload.declines_to_renew())
+    {
         return stored.reply(known);
     }
 
-    let _making = app.workload.start_making();
+    let for_a_crowd = earlier.filter(|_| workload.has_crowd());
+    let making = workload.start_making();
+    let answer = make(app, making, key, changes, request, next);
+    if let Some(stored) = for_a_crowd {
+        tokio::spawn(answer);
+        return stored.reply(known);
+    }
+    match answer.await {
+        Answer::Stored(stored) => stored.reply(known),
+        Answer::Direct(response) => response,
+    }
+}
+
+enum Answer {
+    Stored(Arc<Stored>),
+    Direct(Response),
+}
+
+/// Makes an answer and keeps it, or waits for another request that is making it.
+async fn make(
+    app: App,
+    _making: Making,
+    key: Key,
+    changes: Changes,
+    mut request: Request,
+    next: Next,
+) -> Answer {
+    let cache = &app.cache;
+    let may_serve = |stored: &Arc<Stored>| {
+        stored.is_alive(changes) && (cache.is_current(stored, changes) || app.workload.is_busy())
+    };
     // While an earlier answer may still be served, it stays. Otherwise others wait for this one.
     let mut placeholder = None;
-    if !earlier.as_ref().is_some_and(may_serve) {
+    if !cache.responses.peek(&key).is_some_and(|it| may_serve(&it)) {
         cache.responses.remove_if(&key, |it| !may_serve(it));
         match cache.responses.get_value_or_guard_async(&key).await {
             // An answer that was begun before a removal may show the report, so a new one is made.
             Ok(stored) if changes.removed_at.is_some_and(|at| stored.begun_at < at) => {}
-            Ok(stored) => return stored.reply(known),
+            Ok(stored) => return Answer::Stored(stored),
             Err(empty) => placeholder = Some(empty),
         }
     }
@@ -180,13 +209,13 @@ pub(super) async fn serve(State(app): State<App>, mut request: Request, next: Ne
     let response = next.run(request).await;
     let policy = response.headers().typed_get::<CacheControl>();
     if policy.is_some_and(|policy| policy.no_store()) {
-        return response;
+        return Answer::Direct(response);
     }
     let stored = match Stored::read(response, begun_at, version).await {
         Ok(stored) => Arc::new(stored),
-        Err(error) => return Problem::internal(error).into_response(),
+        Err(error) => return Answer::Direct(Problem::internal(error).into_response()),
     };
-    cache.resize(app.summaries.contributors());
+    cache.resize(app.summaries.activity().contributors);
     let is_kept = stored.response.status() == StatusCode::OK;
     match placeholder {
         Some(placeholder) => drop(placeholder.insert(stored.clone())),
@@ -196,7 +225,7 @@ pub(super) async fn serve(State(app): State<App>, mut request: Request, next: Ne
     if !is_kept {
         cache.responses.remove(&key);
     }
-    stored.reply(known)
+    Answer::Stored(stored)
 }
 
 impl Stored {

@@ -67,7 +67,7 @@ struct Shared {
     pictures: pictures::PictureRenderer,
     observer: observe::Observer,
     cache: cache::ResponseCache,
-    workload: workload::Workload,
+    workload: Arc<workload::Workload>,
 }
 
 type App = Arc<Shared>;
@@ -99,7 +99,7 @@ pub(crate) async fn serve(
         pictures: pictures::PictureRenderer::new(),
         observer: observe::Observer::new(),
         cache: cache::ResponseCache::new(),
-        workload: workload::Workload::new(),
+        workload: workload::Workload::new().into(),
     });
     connections::serve(listener, router(app), timeout, stop).await;
 }

@@ -1,6 +1,6 @@
 //! Tells whether the server is busy making answers, and has a flood of uploads give way to them.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// A server is busy once it has worked this much longer than it has rested.
@@ -26,10 +26,12 @@ struct Account {
     worked: Duration,
     /// When `worked` was last brought up to date.
     at: Instant,
+    /// A visitor has had to do with an outdated answer since the server last had enough rest.
+    has_crowd: bool,
 }
 
 /// Counts as an answer in the making until it is dropped, also if the visitor leaves.
-pub(super) struct Making<'a>(&'a Workload);
+pub(super) struct Making(Arc<Workload>);
 
 impl Workload {
     pub(super) fn new() -> Self {
@@ -37,6 +39,7 @@ impl Workload {
             making: 0,
             worked: Duration::ZERO,
             at: Instant::now(),
+            has_crowd: false,
         };
         let cores = std::thread::available_parallelism().map_or(1, usize::from) as u32;
         Self {
@@ -58,13 +61,23 @@ impl Workload {
         let _ = tokio::time::timeout(LONGEST_WAIT, turn).await;
     }
 
-    pub(super) fn start_making(&self) -> Making<'_> {
+    pub(super) fn start_making(self: &Arc<Self>) -> Making {
         self.account().making += 1;
-        Making(self)
+        Making(self.clone())
     }
 
     pub(super) fn is_busy(&self) -> bool {
         self.account().is_busy()
+    }
+
+    /// Whether a visitor must do with an outdated answer, since others are being made.
+    pub(super) fn declines_to_renew(&self) -> bool {
+        self.account().declines_to_renew()
+    }
+
+    /// Whether it has declined, and has not rested since. A lone visitor is never a crowd.
+    pub(super) fn has_crowd(&self) -> bool {
+        self.account().has_crowd
     }
 
     fn account(&self) -> MutexGuard<'_, Account> {
@@ -82,14 +95,20 @@ impl Account {
             0 => self.worked.saturating_sub(time),
             _ => (self.worked + time).min(2 * BUSY_AFTER),
         };
+        self.has_crowd &= self.worked > BUSY_AFTER;
     }
 
     fn is_busy(&self) -> bool {
         self.making > FEW_ANSWERS || (self.making > 0 && self.worked > BUSY_AFTER)
     }
+
+    fn declines_to_renew(&mut self) -> bool {
+        self.has_crowd |= self.is_busy();
+        self.is_busy()
+    }
 }
 
-impl Drop for Making<'_> {
+impl Drop for Making {
     fn drop(&mut self) {
         self.0.account().making -= 1;
     }
@@ -118,12 +137,26 @@ mod tests {
         assert!(is_busy_after(20, 1));
     }
 
+    #[test]
+    fn a_crowd_is_known_by_asking_while_the_server_is_busy() {
+        let mut account = Workload::new().account.into_inner().unwrap();
+        account.making = 1;
+        account.pass(Duration::from_secs(60));
+        assert!(!account.has_crowd);
+        assert!(account.declines_to_renew());
+        account.making = 0;
+        account.pass(Duration::from_millis(10));
+        assert!(!account.declines_to_renew() && account.has_crowd);
+        account.pass(Duration::from_secs(1));
+        assert!(!account.has_crowd);
+    }
+
     #[tokio::test]
     async fn uploads_wait_for_each_other_only_while_an_answer_is_being_made() {
-        let workload = Workload {
+        let workload = Arc::new(Workload {
             between_uploads: Duration::from_secs(3600),
             ..Workload::new()
-        };
+        });
         let is_let_through = || workload.turn_to_upload().now_or_never().is_some();
         assert!(is_let_through() && is_let_through());
         let making = workload.start_making();

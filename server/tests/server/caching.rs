@@ -14,6 +14,14 @@ fn settle_for_long_lived_answers(server: &Server) {
     std::thread::sleep(Duration::from_millis(1500));
 }
 
+/// Waits until a query of the server's is held up by a lock on `table`.
+fn await_request_for(server: &Server, table: &str) {
+    let waiting = format!(
+        "SELECT pid::text FROM pg_locks WHERE relation = '{table}'::regclass AND NOT granted"
+    );
+    wait_until("the request waits", || !server.sql(&waiting).is_empty());
+}
+
 #[test]
 fn a_tag_holds_until_the_answer_changes() {
     let server = Server::start();
@@ -96,8 +104,7 @@ fn a_busy_server_serves_outdated_answers_but_none_with_a_removed_report() {
     let lock = server.hold("LOCK events");
     let [before_removal, after_removal] = std::thread::scope(|threads| {
         threads.spawn(|| server.get("/regressions/999"));
-        let waiting = "SELECT pid::text FROM pg_locks WHERE NOT granted";
-        wait_until("the request waits", || !server.sql(waiting).is_empty());
+        await_request_for(&server, "events");
         // After a second of that, the server is busy.
         std::thread::sleep(Duration::from_millis(1100));
         server.copy_report(1, 2, "sha256(int4send(copy))", "notes = notes");
@@ -112,6 +119,33 @@ fn a_busy_server_serves_outdated_answers_but_none_with_a_removed_report() {
         [before_removal, after_removal]
     });
     assert_eq!([before_removal, after_removal], [1, 2]);
+}
+
+#[test]
+fn nobody_in_a_crowd_waits_while_an_answer_is_made_again() {
+    let server = Server::start();
+    let path = format!("/api/v1/reports/{}", server.upload(&Machine::of(1)));
+    settle_for_long_lived_answers(&server);
+    let first = server.page(&path);
+    server.sql("UPDATE runs SET notes = '{Changed}'");
+    server.upload(&Machine::of(2));
+    server.settle();
+
+    let runs = std::thread::scope(|threads| {
+        let _events = server.hold("LOCK events");
+        threads.spawn(|| server.get("/regressions/999"));
+        await_request_for(&server, "events");
+        std::thread::sleep(Duration::from_secs(2));
+        // From now on the report's answer cannot be made. The server is busy, and does not try.
+        let runs = server.hold("LOCK runs");
+        assert_eq!(server.page(&path), first);
+        runs
+    });
+    // Now it is free to try, but the visitor still gets the outdated answer.
+    assert_eq!(server.page(&path), first);
+    await_request_for(&server, "runs");
+    drop(runs);
+    wait_until("it is made", || server.page(&path).contains("Changed"));
 }
 
 #[test]
