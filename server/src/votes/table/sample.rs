@@ -162,6 +162,8 @@ impl Sample {
             return None;
         }
         let has_failed = self.open_errors.len() * 2 >= count;
+        // They are mostly the same error, and names are slow to compare.
+        self.open_errors.dedup();
         let errors = self.open_errors.drain(..).filter(|_| has_failed);
         errors.min_by_key(|&error| &table.errors[error as usize])
     }
