@@ -50,14 +50,17 @@ impl Store {
         Ok(())
     }
 
-    /// Drops the older part of the log of changes, and with it the keys of deleted reports. An
-    /// empty change is added first, so that a running server's position is never that old.
+    /// Drops the older part of the log of changes, and with it the keys of deleted reports. The
+    /// last old change stays, since it is the position of a server that starts after a long stop.
+    /// An empty change is added, so that it does not stay for long.
     pub(crate) async fn trim_vote_changes(&self) -> Result<()> {
         let mut transaction = self.background.begin().await?;
         Lock::Votes.take(&mut transaction).await?;
         log_change(&mut transaction, &[], false).await?;
-        let trim =
-            sqlx::query!("DELETE FROM vote_changes WHERE made_at < now() - interval '5 minutes'");
+        let trim = sqlx::query!(
+            "DELETE FROM vote_changes
+             WHERE number < (SELECT max(number) FROM vote_changes WHERE made_at < now() - interval '5 minutes')"
+        );
         trim.execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }

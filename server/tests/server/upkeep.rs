@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::sync::Mutex;
 
 use firstcall_report::SignedReport;
+use nix::sys::signal::Signal;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
@@ -325,6 +326,26 @@ fn a_server_that_has_lost_its_place_in_the_log_of_changes_loads_everything_again
     wait_until("it shows what the database has", || {
         server.groups("by=card")[0]["votes"] == 2
     });
+}
+
+#[test]
+fn a_server_that_starts_after_a_long_stop_loads_the_votes_once() {
+    let mut first = Server::start();
+    first.upload(&Machine::of(1));
+    first.settle();
+    first.sql("UPDATE vote_changes SET made_at = made_at - interval '1 day'");
+    first.stop(Signal::SIGTERM);
+
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut again = command(&first.data_dir);
+    again.env("RUST_LOG", "info").stderr(log.reopen().unwrap());
+    let server = Server::spawn(&mut again, &first.data_dir);
+    let old = "SELECT number::text FROM vote_changes WHERE made_at < now() - interval '1 hour'";
+    wait_until("the log is trimmed", || server.sql(old).len() < 2);
+    server.upload(&Machine::of(2));
+    server.settle();
+    let log = std::fs::read_to_string(log.path()).unwrap();
+    assert!(log.contains("INFO") && !log.contains("again"), "{log}");
 }
 
 #[test]
