@@ -1,9 +1,10 @@
 //! Keeps each answer until the votes change, and answers conditional requests.
 //!
 //! An outdated answer is made again for whoever asks for it next, so a lone visitor sees the
-//! present. While the server is busy making answers, outdated ones are served for a limited time,
-//! and made again in the background. So a crowd does not wait, however fast uploads come. An answer
-//! that may show a deleted or hidden report is not served for longer than a second.
+//! present. While the server is busy making answers, outdated ones are served, for a limited time.
+//! Whenever it is free for a moment, it makes the next of those again in the background. So a crowd
+//! does not wait, however fast uploads come. An answer that may show a deleted or hidden report is
+//! not served for longer than a second.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -19,10 +20,11 @@ use headers::{CacheControl, ETag, HeaderMapExt, IfNoneMatch};
 use quick_cache::sync::Cache;
 use quick_cache::{OptionsBuilder, Weighter};
 use sha2::{Digest, Sha256};
+use tracing::Instrument;
 
 use super::pages::{AgentSystem, error};
 use super::problem::Problem;
-use super::workload::Making;
+use super::workload::{Making, Renewal};
 use super::{App, Site};
 use crate::summaries::Changes;
 
@@ -155,21 +157,19 @@ pub(super) async fn serve(State(app): State<App>, request: Request, next: Next) 
     };
     let key = cache.key(&request, &app.site);
     let known = request.headers().typed_get();
-    let earlier = cache.responses.get(&key).filter(|it| it.is_alive(changes));
-    if let Some(stored) = &earlier
-        && (cache.is_current(stored, changes) || workload.declines_to_renew())
-    {
-        return stored.reply(known);
-    }
-
-    let for_a_crowd = earlier.filter(|_| workload.has_crowd());
-    let making = workload.start_making();
-    let answer = make(app, making, key, changes, request, next);
-    if let Some(stored) = for_a_crowd {
-        tokio::spawn(answer);
-        return stored.reply(known);
-    }
-    match answer.await {
+    let making = match cache.responses.get(&key).filter(|it| it.is_alive(changes)) {
+        None => workload.start_making(),
+        Some(stored) if cache.is_current(&stored, changes) => return stored.reply(known),
+        Some(outdated) => match workload.renew() {
+            Renewal::Declined => return outdated.reply(known),
+            Renewal::InBackground(making) => {
+                tokio::spawn(make(app, making, key, changes, request, next).in_current_span());
+                return outdated.reply(known);
+            }
+            Renewal::Now(making) => making,
+        },
+    };
+    match make(app, making, key, changes, request, next).await {
         Answer::Stored(stored) => stored.reply(known),
         Answer::Direct(response) => response,
     }

@@ -26,12 +26,21 @@ struct Account {
     worked: Duration,
     /// When `worked` was last brought up to date.
     at: Instant,
-    /// A visitor has had to do with an outdated answer since the server last had enough rest.
+    /// A visitor has been declined since `worked` last rose above [`BUSY_AFTER`].
     has_crowd: bool,
 }
 
 /// Counts as an answer in the making until it is dropped, also if the visitor leaves.
 pub(super) struct Making(Arc<Workload>);
+
+/// What to do about an outdated answer that a visitor has asked for.
+pub(super) enum Renewal {
+    /// The server is busy, so the visitor gets the outdated answer.
+    Declined,
+    /// The visitor is one of a crowd. It gets the outdated answer while the next is made.
+    InBackground(Making),
+    Now(Making),
+}
 
 impl Workload {
     pub(super) fn new() -> Self {
@@ -70,14 +79,19 @@ impl Workload {
         self.account().is_busy()
     }
 
-    /// Whether a visitor must do with an outdated answer, since others are being made.
-    pub(super) fn declines_to_renew(&self) -> bool {
-        self.account().declines_to_renew()
-    }
-
-    /// Whether it has declined, and has not rested since. A lone visitor is never a crowd.
-    pub(super) fn has_crowd(&self) -> bool {
-        self.account().has_crowd
+    pub(super) fn renew(self: &Arc<Self>) -> Renewal {
+        let mut account = self.account();
+        if account.is_busy() {
+            account.has_crowd = true;
+            return Renewal::Declined;
+        }
+        account.making += 1;
+        let making = Making(self.clone());
+        if account.has_crowd {
+            Renewal::InBackground(making)
+        } else {
+            Renewal::Now(making)
+        }
     }
 
     fn account(&self) -> MutexGuard<'_, Account> {
@@ -100,11 +114,6 @@ impl Account {
 
     fn is_busy(&self) -> bool {
         self.making > FEW_ANSWERS || (self.making > 0 && self.worked > BUSY_AFTER)
-    }
-
-    fn declines_to_renew(&mut self) -> bool {
-        self.has_crowd |= self.is_busy();
-        self.is_busy()
     }
 }
 
@@ -138,17 +147,19 @@ mod tests {
     }
 
     #[test]
-    fn a_crowd_is_known_by_asking_while_the_server_is_busy() {
-        let mut account = Workload::new().account.into_inner().unwrap();
-        account.making = 1;
-        account.pass(Duration::from_secs(60));
-        assert!(!account.has_crowd);
-        assert!(account.declines_to_renew());
-        account.making = 0;
-        account.pass(Duration::from_millis(10));
-        assert!(!account.declines_to_renew() && account.has_crowd);
-        account.pass(Duration::from_secs(1));
-        assert!(!account.has_crowd);
+    fn answers_are_renewed_in_the_background_from_a_declined_visitor_until_a_rest() {
+        let workload = Arc::new(Workload::new());
+        let pass = |seconds| workload.account().pass(Duration::from_secs(seconds));
+        let making = workload.start_making();
+        pass(60);
+        drop(making);
+        let alone = workload.renew();
+        assert!(matches!(alone, Renewal::Now(_)));
+        assert!(matches!(workload.renew(), Renewal::Declined));
+        drop(alone);
+        assert!(matches!(workload.renew(), Renewal::InBackground(_)));
+        pass(2);
+        assert!(matches!(workload.renew(), Renewal::Now(_)));
     }
 
     #[tokio::test]

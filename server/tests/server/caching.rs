@@ -145,7 +145,9 @@ fn nobody_in_a_crowd_waits_while_an_answer_is_made_again() {
     assert_eq!(server.page(&path), first);
     await_request_for(&server, "runs");
     drop(runs);
-    wait_until("it is made", || server.page(&path).contains("Changed"));
+    // This lock comes after that request's, so only its answer can have the notes in between.
+    server.sql("BEGIN; LOCK runs; UPDATE runs SET notes = '{Later}'; COMMIT");
+    wait_until("it is kept", || server.page(&path).contains("Changed"));
 }
 
 #[test]
