@@ -51,15 +51,18 @@ impl Store {
     }
 
     /// Drops the older part of the log of changes, and with it the keys of deleted reports. The
-    /// last old change stays, since it is the position of a server that starts after a long stop.
-    /// An empty change is added, so that it does not stay for long.
+    /// last old change loses only its keys, since a server that starts after a long stop has it as
+    /// its position.
     pub(crate) async fn trim_vote_changes(&self) -> Result<()> {
         let mut transaction = self.background.begin().await?;
         Lock::Votes.take(&mut transaction).await?;
-        log_change(&mut transaction, &[], false).await?;
         let trim = sqlx::query!(
-            "DELETE FROM vote_changes
-             WHERE number < (SELECT max(number) FROM vote_changes WHERE made_at < now() - interval '5 minutes')"
+            "WITH last_old AS (
+                 UPDATE vote_changes SET contributors = '{}'
+                 WHERE number = (SELECT max(number) FROM vote_changes WHERE made_at < now() - interval '5 minutes')
+                 RETURNING number
+             )
+             DELETE FROM vote_changes WHERE number < (SELECT number FROM last_old)"
         );
         trim.execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)

@@ -340,12 +340,15 @@ fn a_server_that_starts_after_a_long_stop_loads_the_votes_once() {
     let mut again = command(&first.data_dir);
     again.env("RUST_LOG", "info").stderr(log.reopen().unwrap());
     let server = Server::spawn(&mut again, &first.data_dir);
-    let old = "SELECT number::text FROM vote_changes WHERE made_at < now() - interval '1 hour'";
-    wait_until("the log is trimmed", || server.sql(old).len() < 2);
+    let keys = "SELECT cardinality(contributors)::text FROM vote_changes";
+    wait_until("only the last change is left, without its key", || {
+        server.sql(keys) == ["0"]
+    });
     server.upload(&Machine::of(2));
     server.settle();
     let log = std::fs::read_to_string(log.path()).unwrap();
-    assert!(log.contains("INFO") && !log.contains("again"), "{log}");
+    assert!(log.contains("INFO"), "{log}");
+    assert!(!log.contains("loading the votes again"), "{log}");
 }
 
 #[test]
