@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 const BUSY_AFTER: Duration = Duration::from_secs(1);
 /// It is also busy while it makes more answers than this at once. One browser asks for fewer.
 const FEW_ANSWERS: usize = 8;
-/// While answers are being made, at most this many uploads a second are stored for each core.
-const UPLOADS_FOR_A_CORE: u32 = 25;
+/// While answers are being made, and for as long again, at most this many uploads a second are
+/// stored for each core. Otherwise a burst between two answers leaves work that slows the second.
+const UPLOADS_FOR_A_CORE: u32 = 50;
 /// No upload waits longer for its turn.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
@@ -62,7 +63,7 @@ impl Workload {
     pub(super) async fn turn_to_upload(&self) {
         let turn = async {
             let mut last = self.last_upload.lock().await;
-            if self.account().making > 0 {
+            if !self.account().is_rested() {
                 tokio::time::sleep_until((*last + self.between_uploads).into()).await;
             }
             *last = Instant::now();
@@ -110,6 +111,10 @@ impl Account {
             _ => (self.worked + time).min(2 * BUSY_AFTER),
         };
         self.has_crowd &= self.worked > BUSY_AFTER;
+    }
+
+    fn is_rested(&self) -> bool {
+        self.making == 0 && self.worked.is_zero()
     }
 
     fn is_busy(&self) -> bool {
@@ -163,7 +168,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn uploads_wait_for_each_other_only_while_an_answer_is_being_made() {
+    async fn uploads_wait_for_each_other_only_until_the_server_has_rested_from_an_answer() {
         let workload = Arc::new(Workload {
             between_uploads: Duration::from_secs(3600),
             ..Workload::new()
@@ -172,7 +177,10 @@ mod tests {
         assert!(is_let_through() && is_let_through());
         let making = workload.start_making();
         assert!(!is_let_through());
+        workload.account().pass(Duration::from_secs(2));
         drop(making);
+        assert!(!is_let_through());
+        workload.account().pass(Duration::from_secs(2));
         assert!(is_let_through());
     }
 }
