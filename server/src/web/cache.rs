@@ -1,10 +1,9 @@
 //! Keeps each answer until the votes change, and answers conditional requests.
 //!
 //! An outdated answer is made again for whoever asks for it next, so a lone visitor sees the
-//! present. While the server is busy making answers, outdated ones are served, for a limited time.
-//! Whenever it is free for a moment, it makes the next of those again in the background. So a crowd
-//! does not wait, however fast uploads come. An answer that may show a deleted or hidden report is
-//! not served for longer than a second.
+//! present. While the server is busy making answers, it serves outdated ones for a limited time,
+//! and renews them in the background, one at a time. So a crowd does not wait, however fast uploads
+//! come. An answer that may show a deleted or hidden report is not served for longer than a second.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -169,15 +168,7 @@ pub(super) async fn serve(State(app): State<App>, request: Request, next: Next) 
             Renewal::Now(making) => making,
         },
     };
-    match make(app, making, key, changes, request, next).await {
-        Answer::Stored(stored) => stored.reply(known),
-        Answer::Direct(response) => response,
-    }
-}
-
-enum Answer {
-    Stored(Arc<Stored>),
-    Direct(Response),
+    make(app, making, key, changes, request, next).await
 }
 
 /// Makes an answer and keeps it, or waits for another request that is making it.
@@ -188,8 +179,9 @@ async fn make(
     changes: Changes,
     mut request: Request,
     next: Next,
-) -> Answer {
+) -> Response {
     let cache = &app.cache;
+    let known = request.headers().typed_get();
     let may_serve = |stored: &Arc<Stored>| {
         stored.is_alive(changes) && (cache.is_current(stored, changes) || app.workload.is_busy())
     };
@@ -200,7 +192,7 @@ async fn make(
         match cache.responses.get_value_or_guard_async(&key).await {
             // An answer that was begun before a removal may show the report, so a new one is made.
             Ok(stored) if changes.removed_at.is_some_and(|at| stored.begun_at < at) => {}
-            Ok(stored) => return Answer::Stored(stored),
+            Ok(stored) => return stored.reply(known),
             Err(empty) => placeholder = Some(empty),
         }
     }
@@ -209,11 +201,11 @@ async fn make(
     let response = next.run(request).await;
     let policy = response.headers().typed_get::<CacheControl>();
     if policy.is_some_and(|policy| policy.no_store()) {
-        return Answer::Direct(response);
+        return response;
     }
     let stored = match Stored::read(response, begun_at, version).await {
         Ok(stored) => Arc::new(stored),
-        Err(error) => return Answer::Direct(Problem::internal(error).into_response()),
+        Err(error) => return Problem::internal(error).into_response(),
     };
     cache.resize(app.summaries.activity().contributors);
     let is_kept = stored.response.status() == StatusCode::OK;
@@ -225,7 +217,7 @@ async fn make(
     if !is_kept {
         cache.responses.remove(&key);
     }
-    Answer::Stored(stored)
+    stored.reply(known)
 }
 
 impl Stored {
