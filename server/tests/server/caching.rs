@@ -14,12 +14,14 @@ fn settle_for_long_lived_answers(server: &Server) {
     std::thread::sleep(Duration::from_millis(1500));
 }
 
-/// Waits until a query of the server's is held up by a lock on `table`.
-fn await_request_for(server: &Server, table: &str) {
-    let waiting = format!(
-        "SELECT pid::text FROM pg_locks WHERE relation = '{table}'::regclass AND NOT granted"
-    );
-    wait_until("the request waits", || !server.sql(&waiting).is_empty());
+/// Has the server keep a report's answer, and gives its path and text. It then changes the report's
+/// notes to "Changed". No trigger sees that, so only an answer that is made again can show it.
+fn keep_answer_then_change_notes(server: &Server) -> (String, String) {
+    let path = format!("/api/v1/reports/{}", server.upload(&Machine::of(1)));
+    settle_for_long_lived_answers(server);
+    let kept = server.page(&path);
+    server.sql("UPDATE runs SET notes = '{Changed}'");
+    (path, kept)
 }
 
 #[test]
@@ -104,7 +106,7 @@ fn a_busy_server_serves_outdated_answers_but_none_with_a_removed_report() {
     let lock = server.hold("LOCK events");
     let [before_removal, after_removal] = std::thread::scope(|threads| {
         threads.spawn(|| server.get("/regressions/999"));
-        await_request_for(&server, "events");
+        server.await_query_on("events");
         // After a second of that, the server is busy.
         std::thread::sleep(Duration::from_millis(1100));
         server.copy_report(1, 2, "sha256(int4send(copy))", "notes = notes");
@@ -124,28 +126,25 @@ fn a_busy_server_serves_outdated_answers_but_none_with_a_removed_report() {
 #[test]
 fn nobody_in_a_crowd_waits_while_an_answer_is_made_again() {
     let server = Server::start();
-    let path = format!("/api/v1/reports/{}", server.upload(&Machine::of(1)));
-    settle_for_long_lived_answers(&server);
-    let first = server.page(&path);
-    server.sql("UPDATE runs SET notes = '{Changed}'");
+    let (path, first) = keep_answer_then_change_notes(&server);
     server.upload(&Machine::of(2));
     server.settle();
 
     let runs = std::thread::scope(|threads| {
         let _events = server.hold("LOCK events");
         threads.spawn(|| server.get("/regressions/999"));
-        await_request_for(&server, "events");
+        server.await_query_on("events");
         std::thread::sleep(Duration::from_secs(2));
         // From now on the report's answer cannot be made. The server is busy, and does not try.
         let runs = server.hold("LOCK runs");
         assert_eq!(server.page(&path), first);
         runs
     });
-    // Now it is free to try, but the visitor still gets the outdated answer.
+    // Now the server is free, and tries in the background. The visitor gets the outdated answer.
     assert_eq!(server.page(&path), first);
-    await_request_for(&server, "runs");
+    server.await_query_on("runs");
     drop(runs);
-    // This lock comes after that request's, so only its answer can have the notes in between.
+    // This update queues behind the background query, so only that query's answer can say "Changed".
     server.sql("BEGIN; LOCK runs; UPDATE runs SET notes = '{Later}'; COMMIT");
     wait_until("it is kept", || server.page(&path).contains("Changed"));
 }
@@ -153,11 +152,7 @@ fn nobody_in_a_crowd_waits_while_an_answer_is_made_again() {
 #[test]
 fn an_answer_is_kept_until_the_votes_change() {
     let server = Server::start();
-    let path = format!("/api/v1/reports/{}", server.upload(&Machine::of(1)));
-    settle_for_long_lived_answers(&server);
-    let first = server.page(&path);
-    // No trigger sees this, so only an answer that is made again can show it.
-    server.sql("UPDATE runs SET notes = '{Changed}'");
+    let (path, first) = keep_answer_then_change_notes(&server);
     assert_eq!(server.page(&path), first);
     server.upload(&Machine::of(2));
     assert!(server.page(&path).contains("Changed"));

@@ -315,8 +315,7 @@ fn pages_are_served_during_a_long_reload() {
     let lock = server.hold("LOCK votes");
     // A server that has lost its place in the log loads all the votes again.
     server.sql("UPDATE vote_changes SET made_at = made_at + interval '1 second'");
-    let waiting = "SELECT pid::text FROM pg_locks WHERE NOT granted";
-    wait_until("the reload waits", || !server.sql(waiting).is_empty());
+    server.await_query_on("votes");
     std::thread::sleep(std::time::Duration::from_secs(16));
     server.page("/readyz");
     server.page("/cards");

@@ -239,8 +239,20 @@ impl Server {
     }
 
     pub(crate) fn await_stalled_upload(&self) {
-        let waiting = "SELECT pid::text FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND classid = 0 AND NOT granted";
-        wait_until("the upload stalls", || !self.sql(waiting).is_empty());
+        self.await_blocked_query("locktype = 'advisory' AND objid = 1 AND classid = 0");
+    }
+
+    /// Waits until some query is held up by a lock on `table`.
+    pub(crate) fn await_query_on(&self, table: &str) {
+        self.await_blocked_query(&format!("relation = '{table}'::regclass"));
+    }
+
+    /// Waits until some query is held up by a lock. `lock` is a condition on `pg_locks`.
+    fn await_blocked_query(&self, lock: &str) {
+        let waiting = format!("SELECT pid::text FROM pg_locks WHERE {lock} AND NOT granted");
+        wait_until(&format!("a query waits for the lock where {lock}"), || {
+            !self.sql(&waiting).is_empty()
+        });
     }
 
     /// A further server, with no upload limit, on the database at `url`.
@@ -315,4 +327,13 @@ pub(crate) fn text(html: &str) -> String {
 pub(crate) fn assert_says(html: &str, expected: &str) {
     let text = text(html);
     assert!(text.contains(expected), "{expected:?} is not in:\n{text}");
+}
+
+/// The values of an attribute, in the part of a page after `start`.
+pub(crate) fn attributes(page: &str, start: &str, name: &str) -> Vec<String> {
+    let (rest, opening) = (page.split_once(start).unwrap().1, format!("{name}=\""));
+    let values = rest.split(&opening).skip(1);
+    values
+        .map(|rest| rest.split('"').next().unwrap().replace("&#38;", "&"))
+        .collect()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Server, assert_says, text};
+use crate::harness::{Server, assert_says, attributes, text};
 use crate::machine::Machine;
 
 #[test]
@@ -235,4 +235,33 @@ fn an_errors_page_shows_one_platforms_commands_at_a_time() {
         .map(|query| text(&server.page(&format!("/errors/cuda-100{query}"))));
     assert!(linux.contains("Run this on Linux") && !linux.contains("Run this on Windows"));
     assert!(windows.contains("Run this on Windows") && !windows.contains("Run this on Linux"));
+}
+
+#[test]
+fn every_link_within_the_site_leads_to_something() {
+    let server = Server::start();
+    let id = server.upload(&Machine::of(1).card("NVIDIA L4"));
+    server.upload(&Machine::of(2).card("Tesla T4").driver("570.144"));
+    server.settle();
+    let report = format!("/r/{id}");
+    let mut links = std::collections::BTreeSet::new();
+    for page in [
+        "/",
+        &report,
+        "/cards",
+        "/cards/l4",
+        "/drivers",
+        "/drivers/570.144",
+        "/os",
+        "/changes",
+        "/compare?card=l4&card=tesla-t4",
+        "/errors/cuda-100",
+    ] {
+        links.extend(attributes(&server.page(page), "<body>", "href"));
+    }
+    assert!(links.contains(&format!("/api/v1/reports/{id}/signed")));
+    for link in links.iter().filter(|link| link.starts_with('/')) {
+        let path = link.split('#').next().unwrap();
+        assert_eq!(server.get(path).status, 200, "{link}");
+    }
 }

@@ -1,49 +1,9 @@
 //! What a visitor has chosen, or is known by, stays with them from page to page.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
-use crate::harness::{Server, assert_says};
+use crate::harness::{Server, assert_says, attributes};
 use crate::machine::Machine;
-
-/// The values of an attribute, in the part of a page after `start`.
-fn attributes(page: &str, start: &str, name: &str) -> Vec<String> {
-    let (rest, opening) = (page.split_once(start).unwrap().1, format!("{name}=\""));
-    let values = rest.split(&opening).skip(1);
-    values
-        .map(|rest| rest.split('"').next().unwrap().replace("&#38;", "&"))
-        .collect()
-}
-
-#[test]
-fn every_link_within_the_site_leads_to_something() {
-    let server = Server::start();
-    let id = server.upload(&Machine::of(1).card("NVIDIA L4"));
-    server.upload(&Machine::of(2).card("Tesla T4").driver("570.144"));
-    server.settle();
-    let report = format!("/r/{id}");
-    let mut links = BTreeSet::new();
-    for page in [
-        "/",
-        &report,
-        "/cards",
-        "/cards/l4",
-        "/drivers",
-        "/drivers/570.144",
-        "/os",
-        "/changes",
-        "/compare?card=l4&card=tesla-t4",
-        "/errors/cuda-100",
-    ] {
-        links.extend(attributes(&server.page(page), "<body>", "href"));
-    }
-    assert!(links.contains(&format!("/api/v1/reports/{id}/signed")));
-    for link in links.iter().filter(|link| link.starts_with('/')) {
-        let path = link.split('#').next().unwrap();
-        assert_eq!(server.get(path).status, 200, "{link}");
-    }
-}
 
 #[test]
 fn links_and_previews_keep_the_filters_and_the_metric() {
