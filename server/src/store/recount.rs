@@ -50,9 +50,9 @@ impl Store {
         Ok(())
     }
 
-    /// Drops the older part of the log of changes, and with it the keys of deleted reports. The
-    /// last old change loses only its keys, since a server that starts after a long stop has it as
-    /// its position.
+    /// Drops the changes that are over five minutes old, and with them the keys of deleted reports.
+    /// The newest of those is only emptied. A server that starts after a long stop follows the log
+    /// from there, and would load all votes again if that change were gone.
     pub(crate) async fn trim_vote_changes(&self) -> Result<()> {
         let mut transaction = self.background.begin().await?;
         Lock::Votes.take(&mut transaction).await?;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 const BUSY_AFTER: Duration = Duration::from_secs(1);
 /// It is also busy while it makes more answers than this at once. One browser asks for fewer.
 const FEW_ANSWERS: usize = 8;
-/// While answers are being made, and for as long again, at most this many uploads a second are
-/// stored for each core. Otherwise a burst between two answers leaves work that slows the second.
+/// Until the server has rested for as long as it has worked, at most this many uploads a second are
+/// stored for each core. A burst between two answers would leave work that slows the next answer.
 const UPLOADS_FOR_A_CORE: u32 = 50;
 /// No upload waits longer for its turn.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -27,7 +27,7 @@ struct Account {
     worked: Duration,
     /// When `worked` was last brought up to date.
     at: Instant,
-    /// A visitor has been declined since `worked` last rose above [`BUSY_AFTER`].
+    /// Set when a visitor finds the server busy, and cleared once `worked` is down to [`BUSY_AFTER`].
     has_crowd: bool,
 }
 
@@ -38,8 +38,9 @@ pub(super) struct Making(Arc<Workload>);
 pub(super) enum Renewal {
     /// The server is busy, so the visitor gets the outdated answer.
     Declined,
-    /// The visitor is one of a crowd. It gets the outdated answer while the next is made.
+    /// There is a crowd, so the visitor gets the outdated answer while a new one is made.
     InBackground(Making),
+    /// The visitor waits for a new answer.
     Now(Making),
 }
 
@@ -152,7 +153,7 @@ mod tests {
     }
 
     #[test]
-    fn answers_are_renewed_in_the_background_from_a_declined_visitor_until_a_rest() {
+    fn once_a_visitor_finds_the_server_busy_it_renews_in_the_background_until_it_has_rested() {
         let workload = Arc::new(Workload::new());
         let pass = |seconds| workload.account().pass(Duration::from_secs(seconds));
         let making = workload.start_making();

@@ -162,7 +162,7 @@ impl Sample {
             return None;
         }
         let has_failed = self.open_errors.len() * 2 >= count;
-        // They are mostly the same error, and names are slow to compare.
+        // A key's votes mostly fail with one error, so this saves comparing its name with itself.
         self.open_errors.dedup();
         let errors = self.open_errors.drain(..).filter(|_| has_failed);
         errors.min_by_key(|&error| &table.errors[error as usize])
