@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use firstcall_diagnosis::experiments::describe_change;
 use firstcall_diagnosis::{plan, start_failure};
+use firstcall_report::trace::caches::CACHES;
 use firstcall_report::trace::{ActivityKind, Ending, SettingsBlock, TracedRun, subjects};
 use firstcall_report::{Change, Conditions, Experiment, Failure, settings};
 
@@ -14,6 +15,7 @@ use super::machine::Surroundings;
 use super::runner::Runner;
 use crate::measure::experiment;
 use crate::measure::variables::{Variables, conditions};
+use crate::os::env_path;
 use crate::ui;
 
 #[derive(Default)]
@@ -25,8 +27,6 @@ pub(crate) struct Experiments {
     pub(crate) interruption: Option<Ending>,
     /// They ended early, and not because the user interrupted them.
     pub(crate) has_failed: bool,
-    /// The command worked, but has no use for any setting.
-    pub(crate) had_nothing_to_try: bool,
 }
 
 /// The command put its own value in place of ours, as a wrapper script may.
@@ -43,12 +43,7 @@ pub(crate) fn run(
     shows_progress: bool,
 ) -> Experiments {
     let mut done = Experiments::default();
-    let mut skip_reason = unfinished(first);
-    if skip_reason.is_none() && has_nothing_to_try(first) {
-        done.had_nothing_to_try = true;
-        skip_reason = Some("made no CUDA call, and ran no Python or compiler");
-    }
-    if let Some(reason) = skip_reason {
+    if let Some(reason) = unfinished(first).or_else(|| nothing_to_try(first)) {
         let note = format!("No experiment was run, since the command {reason}.");
         done.notes.push(note);
         return done;
@@ -69,8 +64,12 @@ pub(crate) fn run(
     done
 }
 
-fn has_nothing_to_try(first: &TracedRun) -> bool {
-    first.trace.is_ok() && first.processes().is_empty() && !may_compile(first)
+/// Completes "the command …". A cache that the user has placed may be the very reason why the run
+/// showed nothing: it can make a start too short for any sample.
+fn nothing_to_try(first: &TracedRun) -> Option<&'static str> {
+    let shows_nothing = first.trace.is_ok() && first.processes().is_empty() && !may_compile(first);
+    let has_cache = CACHES.iter().any(|one| env_path(one.variable).is_some());
+    (shows_nothing && !has_cache).then_some("made no CUDA call, and showed no Python or compiler")
 }
 
 /// A warm cache can hide its compiler, so any Python counts.

@@ -104,6 +104,60 @@ fn missing_bytecode_is_mended_in_four_runs() {
     assert!(!beside_sources.exists());
 }
 
+/// Makes a trial of `command`, and a second one with the settings that the first has written. Both
+/// must prove and write Triton's cache.
+fn try_again_under_the_block(machine: &mut Machine, command: &str) {
+    for _ in 0..2 {
+        let line = format!("--experiments --env-file start.env {command}");
+        let (_, summary) = explain(machine, &line);
+        assert_eq!(summary["block"]["proven"], true, "{summary:#}");
+        let written = fs::read_to_string(machine.path("start.env")).unwrap();
+        assert!(written.contains("\nTRITON_CACHE_DIR="), "{written}");
+        for (name, value) in written.lines().filter_map(|line| line.split_once('=')) {
+            machine.env(name, value);
+        }
+    }
+}
+
+#[test]
+fn a_block_that_leaves_no_compiler_to_see_stays_in_its_file() {
+    let mut machine = machine_with(&COMPILING.replace("start()\n", ""));
+    let script = format!(r#"[ -e "$TRITON_CACHE_DIR/c" ] || {} main.py"#, *PYTHON);
+    fs::write(machine.path("start.sh"), script).unwrap();
+    try_again_under_the_block(&mut machine, "sh start.sh");
+}
+
+#[test]
+fn a_block_in_use_is_not_timed_against_itself() {
+    // In alternating runs, this noise would fall on every start with the settings.
+    let noise = "if os.path.getsize('runs') in (7, 9, 11): time.sleep(0.5)\n";
+    let mut machine = machine_with(&[COMPILING, noise].concat());
+    try_again_under_the_block(&mut machine, &format!("{} main.py", *PYTHON));
+    assert_eq!(runs(&machine), 4 + 3);
+}
+
+#[test]
+fn an_env_file_is_left_as_it_was_if_nothing_was_tried() {
+    let machine = Machine::new();
+    let earlier = format!("{HEADING}TRITON_CACHE_DIR=/earlier/triton\n");
+    fs::write(machine.path("start.env"), &earlier).unwrap();
+    let words = [
+        "explain",
+        "--experiments",
+        "--env-file",
+        "start.env",
+        "true",
+    ];
+    let ran = machine.agent(&words);
+    ran.ended(1)
+        .says("No experiment was run")
+        .says("start.env was not written");
+    assert_eq!(
+        fs::read_to_string(machine.path("start.env")).unwrap(),
+        earlier
+    );
+}
+
 #[test]
 fn a_compilers_cache_is_kept_where_only_the_user_can_write() {
     let machine = machine_with(COMPILING);

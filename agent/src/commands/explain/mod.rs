@@ -106,7 +106,7 @@ pub(crate) fn run(args: &ExplainArgs) -> Result<ExitCode> {
         errors.extend(file.write(&output::perfetto(&first)).err());
     }
     if let (Some(file), Ok(folder)) = (env_file, &folder) {
-        errors.extend(settings::write(&file, &first, &experiments, folder).err());
+        errors.extend(settings::write(&file, &first, folder).err());
     }
     match summary_file.map(|file| file.write(&summary)) {
         Some(Ok(())) => {}

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use firstcall_diagnosis::experiments::BlockGain;
-use firstcall_report::trace::{CacheOutcome, SettingsBlock, TracedRun};
+use firstcall_report::trace::{CacheOutcome, TracedRun};
 
 use super::args::ExplainArgs;
 use crate::files::output::OutputFile;
@@ -73,12 +73,7 @@ pub(super) fn find(
 }
 
 /// The file has no new setting if none helps, and is left as it was if that is not known.
-pub(super) fn write(
-    file: &OutputFile,
-    first: &TracedRun,
-    experiments: &Experiments,
-    folder: &BlockFolder,
-) -> Result<()> {
+pub(super) fn write(file: &OutputFile, first: &TracedRun, folder: &BlockFolder) -> Result<()> {
     match first
         .block
         .as_ref()
@@ -88,9 +83,6 @@ pub(super) fn write(
             file.write(&env_file::text(&block.settings, block, folder))
         }
         Some((block, gain)) if gain.is_refuted() => file.write(&env_file::text(&[], block, folder)),
-        None if experiments.had_nothing_to_try => {
-            file.write(&env_file::text(&[], &SettingsBlock::default(), folder))
-        }
         _ => bail!(
             "{} was not written, since no settings could be proven",
             file.path().display()

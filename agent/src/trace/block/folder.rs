@@ -57,16 +57,23 @@ impl BlockFolder {
 
     /// The variables of `block` to which the user has given another value.
     pub(crate) fn replaced_by<'a>(&self, block: &'a SettingsBlock) -> Vec<&'a String> {
-        let differs = |name: &&String| {
-            let ours = self.value(name).map(PathBuf::from);
-            env_path(name).is_some_and(|own| Some(own) != ours)
-        };
+        let differs = |name: &&String| env_path(name).is_some() && !self.is_set(name);
         block.settings.iter().filter(differs).collect()
+    }
+
+    /// Whether `block` has settings, and the user's environment has all of them already.
+    pub(super) fn is_in_effect(&self, block: &SettingsBlock) -> bool {
+        !block.settings.is_empty() && block.settings.iter().all(|name| self.is_set(name))
+    }
+
+    /// Whether the user's environment gives the variable `name` its value in the block.
+    fn is_set(&self, name: &str) -> bool {
+        env_path(name).unwrap_or_default() == Path::new(&self.value(name).unwrap_or_default())
     }
 
     /// Whether the user's environment has this block's folder for `cache` already.
     pub(super) fn is_in_use(&self, cache: &Cache) -> bool {
-        env_path(cache.variable) == Some(self.of(cache))
+        self.is_set(cache.variable)
     }
 
     /// The value of the variable `name` in the block.

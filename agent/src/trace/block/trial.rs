@@ -146,7 +146,12 @@ impl Trial<'_> {
                 }
                 self.with_block.push(wait);
             }
-            self.unchanged.push(start_unchanged(reruns)?);
+            // Under the block itself both starts are the same, and only noise could part them.
+            let unchanged = match self.with_block.last() {
+                Some(same) if self.folder.is_in_effect(&self.facts()) => same.clone(),
+                _ => start_unchanged(reruns)?,
+            };
+            self.unchanged.push(unchanged);
             if BlockGain::of(&self.facts()) != BlockGain::InDoubt {
                 return Ok(());
             }
