@@ -21,7 +21,8 @@ pub(crate) static CAUSE: Cause = Cause {
         looks whether bytecode was saved. With --experiments it gives Python a folder for it.",
     checks: &[Check::BY_EXPLAINING],
     fix: "Compile the environment when you build it: set UV_COMPILE_BYTECODE=1 for uv, and \
-        leave out pip's `--no-compile`. Or give Python a folder that it can write.",
+        leave out pip's `--no-compile`. Or give Python a folder that it can write, and unset \
+        PYTHONDONTWRITEBYTECODE.",
     needs: Needs::Nothing,
     guides: &[],
     trade_off: Some("The bytecode takes about as much space as the source."),
