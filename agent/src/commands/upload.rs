@@ -130,7 +130,12 @@ pub(super) fn command(file: &Path, server: Option<&Server>) -> String {
 /// For a command's wait, this lists every name that is sent.
 fn results(report: &Report) -> String {
     let Some(run) = &report.run else {
-        return format!("{} series of timings", report.measurements.len());
+        let all = &report.measurements;
+        let timed = all.iter().filter(|one| !one.samples_ns.is_empty()).count();
+        return match all.len() - timed {
+            0 => format!("{timed} series of timings"),
+            rest => format!("{timed} series of timings, and why {rest} more could not be timed"),
+        };
     };
     let names = run
         .wait

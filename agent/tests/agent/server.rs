@@ -266,6 +266,7 @@ fn broken_and_busy_machines_are_accepted_but_not_counted() {
     broken
         .agent(&["--upload", "--yes"])
         .ended(1)
+        .says("Results 1 series of timings, and why")
         .says("Uploaded: ");
 }
 
