@@ -10,12 +10,11 @@ use firstcall_report::trace::caches::CACHES;
 use firstcall_report::trace::{ActivityKind, Ending, SettingsBlock, TracedRun, subjects};
 use firstcall_report::{Change, Conditions, Experiment, Failure, settings};
 
-use super::block::{BlockFolder, trial};
+use super::block::{BlockFolder, is_placed, trial};
 use super::machine::Surroundings;
 use super::runner::Runner;
 use crate::measure::experiment;
 use crate::measure::variables::{Variables, conditions};
-use crate::os::env_path;
 use crate::ui;
 
 #[derive(Default)]
@@ -68,7 +67,7 @@ pub(crate) fn run(
 /// showed nothing: it can make a start too short for any sample.
 fn nothing_to_try(first: &TracedRun) -> Option<&'static str> {
     let shows_nothing = first.trace.is_ok() && first.processes().is_empty() && !may_compile(first);
-    let has_cache = CACHES.iter().any(|one| env_path(one.variable).is_some());
+    let has_cache = CACHES.iter().any(|cache| is_placed(cache));
     (shows_nothing && !has_cache).then_some("made no CUDA call, and showed no Python or compiler")
 }
 

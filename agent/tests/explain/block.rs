@@ -54,9 +54,9 @@ fn in_new_container(machine: &Machine, lines: &str) -> Value {
 
 #[test]
 fn missing_bytecode_is_mended_in_four_runs() {
-    let mut machine = machine_with("open('runs', 'a').write('.')\nimport large\n");
-    // Python folds these away, so they are slow to compile and free to run. There are enough for a
-    // fast machine, since a wait of under a second gets no finding.
+    let mut machine = machine_with("open('runs', 'a').write('.')\nimport large\ntime.sleep(0.5)\n");
+    // Python folds these away, so they are slow to compile and free to run. The sleep is for a fast
+    // machine, since a wait of under a second gets no finding.
     let source = "if 0: x = [1 + 2, 3 * 4, 5 - 6, (7, 8)]\n".repeat(120_000);
     machine
         .file("site-packages/large/__init__.py", "from . import body\n")
@@ -93,12 +93,24 @@ fn missing_bytecode_is_mended_in_four_runs() {
         assert!(fresh["block"].is_null());
     }
     // A trial under the block itself must not take its settings for needless.
-    let written = fs::read(machine.path("start.env")).unwrap();
-    machine
-        .env("PYTHONPYCACHEPREFIX", bytecode)
-        .env("PYTHONDONTWRITEBYTECODE", "");
-    explain_script(&machine, "--experiments --env-file start.env ");
-    assert_eq!(fs::read(machine.path("start.env")).unwrap(), written);
+    let written = fs::read_to_string(machine.path("start.env")).unwrap();
+    let trial = r#""$0" explain --experiments --env-file start.env --json -o again.json"#;
+    // The last has another folder, as a changed command has.
+    for (lines, flags) in [
+        (from_file, ""),
+        (&shell_lines(&summary), ""),
+        (&shell_lines(&summary), "--cache-dir other"),
+    ] {
+        let script = format!("{lines}\n{trial} {flags} {} main.py", *PYTHON);
+        machine.shell(&script).ended(0);
+        assert_eq!(
+            fs::read_to_string(machine.path("start.env")).unwrap(),
+            written
+        );
+    }
+    let other = read_json(&machine, "again.json");
+    let kept = json!({"variable": "PYTHONPYCACHEPREFIX", "outcome": "set_already"});
+    assert!(items(&other["block"]["tried"]).contains(&kept), "{other:#}");
 
     let beside_sources = machine.path("root/site-packages/large/__pycache__");
     assert!(!beside_sources.exists());
@@ -108,6 +120,7 @@ fn missing_bytecode_is_mended_in_four_runs() {
 /// must prove and write Triton's cache.
 fn try_again_under_the_block(machine: &mut Machine, command: &str) {
     for _ in 0..2 {
+        fs::write(machine.path("runs"), "").unwrap();
         let line = format!("--experiments --env-file start.env {command}");
         let (_, summary) = explain(machine, &line);
         assert_eq!(summary["block"]["proven"], true, "{summary:#}");
@@ -130,10 +143,24 @@ fn a_block_that_leaves_no_compiler_to_see_stays_in_its_file() {
 #[test]
 fn a_block_in_use_is_not_timed_against_itself() {
     // In alternating runs, this noise would fall on every start with the settings.
-    let noise = "if os.path.getsize('runs') in (7, 9, 11): time.sleep(0.5)\n";
+    let noise = "if os.path.exists('start.env') and os.path.getsize('runs') in (3, 5, 7): time.sleep(0.5)\n";
     let mut machine = machine_with(&[COMPILING, noise].concat());
     try_again_under_the_block(&mut machine, &format!("{} main.py", *PYTHON));
-    assert_eq!(runs(&machine), 4 + 3);
+    assert_eq!(runs(&machine), 3);
+}
+
+#[test]
+fn a_setting_in_use_stays_in_the_file_though_this_command_has_no_use_for_it() {
+    let mut machine = machine_with("start()\n");
+    let earlier = format!("{HEADING}CUPY_CACHE_DIR=/earlier/cupy\n");
+    fs::write(machine.path("start.env"), earlier).unwrap();
+    machine.env("CUPY_CACHE_DIR", "/earlier/cupy");
+    explain_script(&machine, "--experiments --env-file start.env ");
+    let written = fs::read_to_string(machine.path("start.env")).unwrap();
+    assert!(
+        written.ends_with("\nCUPY_CACHE_DIR=/earlier/cupy\n"),
+        "{written}"
+    );
 }
 
 #[test]

@@ -148,7 +148,7 @@ impl BlockAdvice {
 pub(super) fn refuted(block: &SettingsBlock) -> Option<String> {
     let result = match BlockGain::of(block) {
         BlockGain::Slower => "Keeping the caches in one folder made the start slower",
-        BlockGain::None => "No setting for a cache makes this start faster",
+        BlockGain::None => "No setting for a cache makes this start noticeably faster",
         _ => return None,
     };
     Some(format!("{result}. {}", waits(block)).trim().to_owned())

@@ -80,9 +80,9 @@ pub(super) fn write(file: &OutputFile, first: &TracedRun, folder: &BlockFolder) 
         .map(|block| (block, BlockGain::of(block)))
     {
         Some((block, gain)) if gain.is_proven() => {
-            file.write(&env_file::text(&block.settings, block, folder))
+            file.write(&env_file::text(&block.settings, folder))
         }
-        Some((block, gain)) if gain.is_refuted() => file.write(&env_file::text(&[], block, folder)),
+        Some((_, gain)) if gain.is_refuted() => file.write(&env_file::text(&[], folder)),
         _ => bail!(
             "{} was not written, since no settings could be proven",
             file.path().display()

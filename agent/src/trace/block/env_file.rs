@@ -1,10 +1,9 @@
 //! `--env-file`: the block as `NAME=value` lines. Docker and systemd take such a value as it stands,
 //! so nothing is quoted.
 
-use firstcall_report::trace::caches::Cache;
-use firstcall_report::trace::{CacheOutcome, SettingsBlock};
+use firstcall_report::trace::caches::{CACHES, Cache};
 
-use super::BlockFolder;
+use super::{BlockFolder, is_placed, users_value};
 use crate::files;
 use crate::files::output::OutputKind;
 
@@ -25,18 +24,19 @@ pub(crate) const KIND: OutputKind = OutputKind {
     },
 };
 
-/// The `proven` settings, and then those that `block` found to be right as the user has them. Those
-/// may have come from the very file that this replaces.
-pub(crate) fn text(proven: &[String], block: &SettingsBlock, folder: &BlockFolder) -> String {
+/// The `proven` settings, and then the user's own for the other caches. The trial ran with those too,
+/// and they may have come from the very file that this replaces.
+pub(crate) fn text(proven: &[String], folder: &BlockFolder) -> String {
     let new = proven
         .iter()
         .map(|name| (name.as_str(), folder.value(name)));
-    let set_already = (block.tried.iter())
-        .filter(|tried| tried.outcome == CacheOutcome::SetAlready)
-        .filter_map(|tried| Cache::with_variable(&tried.variable));
-    let kept = set_already.flat_map(Cache::variables).map(|name| {
-        let value = std::env::var(name).ok();
-        (name, value.filter(|value| !value.contains('\n')))
+    let is_new = |cache: &Cache| proven.iter().any(|name| name == cache.variable);
+    let own = CACHES.iter().filter(|one| is_placed(one) && !is_new(one));
+    let kept = own.flat_map(|cache| {
+        cache.variables().map(|name| {
+            let value = users_value(cache, name).and_then(|value| value.into_string().ok());
+            (name, value.filter(|value| !value.contains('\n')))
+        })
     });
     let lines = new.chain(kept);
     let lines = lines.filter_map(|(name, value)| Some(format!("{name}={}\n", value?)));

@@ -66,14 +66,10 @@ impl BlockFolder {
         !block.settings.is_empty() && block.settings.iter().all(|name| self.is_set(name))
     }
 
-    /// Whether the user's environment gives the variable `name` its value in the block.
+    /// Whether the user's environment gives the variable `name` its value in the block. An unset
+    /// variable counts as empty.
     fn is_set(&self, name: &str) -> bool {
         env_path(name).unwrap_or_default() == Path::new(&self.value(name).unwrap_or_default())
-    }
-
-    /// Whether the user's environment has this block's folder for `cache` already.
-    pub(super) fn is_in_use(&self, cache: &Cache) -> bool {
-        self.is_set(cache.variable)
     }
 
     /// The value of the variable `name` in the block.

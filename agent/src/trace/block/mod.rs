@@ -8,6 +8,7 @@ mod folder;
 mod savings;
 pub(super) mod trial;
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use firstcall_diagnosis::NOTICEABLE_PART;
@@ -52,9 +53,8 @@ fn proposed(cache: &Cache, run: &TracedRun, folder: &BlockFolder) -> Vec<&'stati
     };
     let is_cold = |subject: &str| keeps_nothing(subject) || state(subject).is_some_and(|s| s.grew);
     let was_cold = is_cold(cache.subject) || cache.kept_by.is_some_and(is_cold);
-    let is_placed =
-        folder.is_in_use(cache) || folder.users_own(cache).is_some_and(|own| lasts(&own));
-    let moves = was_cold && (!is_placed || keeps_nothing(cache.subject));
+    let is_kept = is_placed(cache) && folder.users_own(cache).is_none_or(|own| lasts(&own));
+    let moves = was_cold && (!is_kept || keeps_nothing(cache.subject));
 
     // The cache's files are not known, so one that was in use may have any.
     let was_used = state(cache.subject).is_some();
@@ -78,11 +78,24 @@ fn needed_companions(
 ) -> impl Iterator<Item = &Companion> {
     cache.companions.iter().filter(move |one| match one.needed {
         Needed::Always => true,
-        // An earlier block may have emptied it.
-        Needed::IfSet => std::env::var_os(one.name).is_some(),
+        Needed::IfSet => users_value(cache, one.name).is_some(),
         Needed::FromBytes(least) => bytes >= least || env_path(one.name).is_some(),
         Needed::ForFiles(end) => has_file(end),
     })
+}
+
+/// Whether the user's environment names a folder for `cache`.
+pub(super) fn is_placed(cache: &Cache) -> bool {
+    env_path(cache.variable).is_some()
+}
+
+/// The user's value for `name`, which is one of the variables of `cache`. An earlier block's lines for
+/// a shell unset what its env file leaves empty, so such a variable counts as empty.
+fn users_value(cache: &Cache, name: &str) -> Option<OsString> {
+    let block_unsets = cache
+        .companion(name)
+        .is_some_and(|one| one.value.is_empty());
+    std::env::var_os(name).or_else(|| (block_unsets && is_placed(cache)).then(OsString::new))
 }
 
 /// Whether a variable of the user's turns `cache` off.

@@ -10,7 +10,7 @@ use firstcall_report::trace::{ActivityKind, CacheOutcome, SettingsBlock, TriedCa
 
 use super::folder::{BlockFolder, Contents};
 use super::savings::{self, Savings};
-use super::{is_turned_off, lasts, needed_companions};
+use super::{is_placed, is_turned_off, lasts, needed_companions};
 use crate::measure::variables::Variables;
 use crate::trace::experiments::Reruns;
 
@@ -40,7 +40,7 @@ pub(in crate::trace) fn run(
     block: &mut Option<SettingsBlock>,
 ) -> Result<()> {
     let own = &reruns.first().wait;
-    let offered = offered(own, folder);
+    let offered = offered(own);
     // Another program may be using an earlier trial's caches, so they are never emptied.
     let is_reused = folder.bytes(offered.iter().copied()) > 0;
     let mut new_folders = folder.create(&offered)?;
@@ -85,11 +85,11 @@ pub(in crate::trace) fn run(
 }
 
 /// Every cache, since one that the command does not use costs nothing. A folder for bytecode is the
-/// exception, because it hides the `.pyc` files that exist.
-fn offered(own: &Wait, folder: &BlockFolder) -> Vec<&'static Cache> {
+/// exception, because it hides the `.pyc` files beside the sources.
+fn offered(own: &Wait) -> Vec<&'static Cache> {
     let is_unseen = own.time_in(ActivityKind::Import) == Nanos(0);
     let lacks_bytecode = savings::compiles_bytecode(own)
-        || folder.is_in_use(&BYTECODE)
+        || is_placed(&BYTECODE)
         || is_unseen && is_turned_off(&BYTECODE);
     let all = CACHES.iter().copied();
     all.filter(|cache| lacks_bytecode || *cache != &BYTECODE)
@@ -145,13 +145,12 @@ impl Trial<'_> {
                     continue;
                 }
                 self.with_block.push(wait);
+                // A start as things are would be the same start, and could differ only by noise.
+                if self.folder.is_in_effect(&self.facts()) {
+                    return Ok(());
+                }
             }
-            // Under the block itself both starts are the same, and only noise could part them.
-            let unchanged = match self.with_block.last() {
-                Some(same) if self.folder.is_in_effect(&self.facts()) => same.clone(),
-                _ => start_unchanged(reruns)?,
-            };
-            self.unchanged.push(unchanged);
+            self.unchanged.push(start_unchanged(reruns)?);
             if BlockGain::of(&self.facts()) != BlockGain::InDoubt {
                 return Ok(());
             }
@@ -187,7 +186,7 @@ impl Trial<'_> {
     /// library's. The user's own run stands for it only if it agrees, since that one may have been warm,
     /// or have done something once, such as a download.
     fn first_start(&self) -> Nanos {
-        if self.folder.is_in_use(&BYTECODE) {
+        if is_placed(&BYTECODE) {
             return self.cold.ns;
         }
         let [own, cold] = [self.own, &self.cold].map(|wait| BYTECODE.time_in(wait));
@@ -214,7 +213,7 @@ impl Trial<'_> {
         }
         let quick = self.with_block.first()?;
         let helps = |slow: &Wait| Savings { slow, quick }.credit(cache, &filled);
-        let slow = if cache == &BYTECODE && !self.folder.is_in_use(cache) {
+        let slow = if cache == &BYTECODE && !is_placed(cache) {
             self.own
         } else {
             &self.cold
